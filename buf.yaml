@@ -1,0 +1,18 @@
+version: v2
+modules:
+  - path: protos
+    lint:
+      use:
+        - STANDARD
+        - COMMENT_ENUM
+        - COMMENT_ENUM_VALUE
+        - COMMENT_FIELD
+        - COMMENT_MESSAGE
+        - COMMENT_ONEOF
+        - COMMENT_RPC
+        - COMMENT_SERVICE
+  # Google's HTTP annotations, put here when the project is installed (see hatch_build.py).
+  - path: build/protos
+    lint:
+      ignore:
+        - build/protos

@@ -1,0 +1,1 @@
+"""What every part shares: settings, errors, access control, storage and gRPC plumbing."""

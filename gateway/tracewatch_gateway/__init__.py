@@ -1,0 +1,1 @@
+"""The gateway: every HTTP interface, as stateless adapters over the gRPC services."""

@@ -1,0 +1,1 @@
+"""The analytics service: what happened. Ingest, traces, events, cost and queries."""

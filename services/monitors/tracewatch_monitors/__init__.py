@@ -1,0 +1,1 @@
+"""The monitors service: what traces mean. Results, corrections, issues and alerts."""

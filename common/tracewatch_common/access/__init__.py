@@ -1,0 +1,1 @@
+"""Projects and API keys: the one set of tables that every service reads. Monitors writes them."""

@@ -1,0 +1,34 @@
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, Text
+
+from tracewatch_common.database import Database, UtcDateTime, open_database
+from tracewatch_common.settings import Settings
+
+metadata = MetaData()
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("description", Text, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("updated_at", UtcDateTime, nullable=False),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("secret_hash", Text, nullable=False, unique=True),
+    Column("scope", Integer, nullable=False),
+    Column("project_id", Text, ForeignKey("projects.id")),
+    Column("created_at", UtcDateTime, nullable=False),
+)
+
+
+def open_access_database(settings: Settings) -> AbstractAsyncContextManager[Database]:
+    return open_database(settings, "access", Path(__file__).parent / "migrations")

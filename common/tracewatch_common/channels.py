@@ -1,0 +1,61 @@
+"""Connections to a service."""
+
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from tracewatch_common.errors import from_rpc_error
+from tracewatch_common.settings import ServiceName, Settings
+
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
+# Room for the largest request and its envelope.
+MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES + 1024 * 1024
+DEFAULT_DEADLINE_SECONDS = 30.0
+
+CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.lb_policy_name", "round_robin"),
+    # The default back-off grows to two minutes, long after a restarted service is ready.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 250),
+    # A proxy set for downloads must not be handed traces and keys.
+    ("grpc.enable_http_proxy", 0),
+]
+
+
+def open_channel(settings: Settings, service: ServiceName) -> grpc.aio.Channel:
+    """A channel that carries no credential of its own, for calls made on a user's behalf."""
+    return grpc.aio.insecure_channel(settings.address_of(service), CHANNEL_OPTIONS)
+
+
+def open_service_channel(settings: Settings, service: ServiceName) -> grpc.aio.Channel:
+    """Between services: calls carry the service key and a deadline, and raise our own errors."""
+    interceptor = _ServiceCalls(service, settings.require_service_key())
+    return grpc.aio.insecure_channel(
+        settings.address_of(service), CHANNEL_OPTIONS, interceptors=[interceptor]
+    )
+
+
+class _ServiceCalls(grpc.aio.UnaryUnaryClientInterceptor):
+    def __init__(self, service: ServiceName, service_key: str) -> None:
+        self._service = service
+        self._metadata = grpc.aio.Metadata(("authorization", f"Bearer {service_key}"))
+
+    async def intercept_unary_unary(
+        self,
+        continuation: Callable[..., Any],
+        client_call_details: grpc.aio.ClientCallDetails,
+        request: Any,
+    ) -> Any:
+        details = grpc.aio.ClientCallDetails(
+            method=client_call_details.method,
+            timeout=client_call_details.timeout or DEFAULT_DEADLINE_SECONDS,
+            metadata=self._metadata,
+            credentials=None,
+            wait_for_ready=client_call_details.wait_for_ready,
+        )
+        try:
+            return await (await continuation(details, request))
+        except grpc.aio.AioRpcError as error:
+            raise from_rpc_error(error, self._service) from None

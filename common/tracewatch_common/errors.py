@@ -1,0 +1,73 @@
+"""The exception tree. A message is one sentence that names the cause, and is shown to users."""
+
+from typing import ClassVar
+
+import grpc
+
+
+class TracewatchError(Exception):
+    """A failure that can be explained. Anything else that escapes a handler is a bug."""
+
+    code: ClassVar[grpc.StatusCode] = grpc.StatusCode.INTERNAL
+
+
+class InvalidInput(TracewatchError):
+    code = grpc.StatusCode.INVALID_ARGUMENT
+
+
+class Unauthenticated(TracewatchError):
+    code = grpc.StatusCode.UNAUTHENTICATED
+
+
+class Forbidden(TracewatchError):
+    code = grpc.StatusCode.PERMISSION_DENIED
+
+
+class NotFound(TracewatchError):
+    code = grpc.StatusCode.NOT_FOUND
+
+
+class Conflict(TracewatchError):
+    """The same work is already under way."""
+
+    code = grpc.StatusCode.ABORTED
+
+
+class StaleWrite(TracewatchError):
+    """The object changed after the writer read it."""
+
+    code = grpc.StatusCode.FAILED_PRECONDITION
+
+
+class TooLarge(TracewatchError):
+    code = grpc.StatusCode.RESOURCE_EXHAUSTED
+
+
+class Unavailable(TracewatchError):
+    """Overload or an outage: the same call may succeed later."""
+
+    code = grpc.StatusCode.UNAVAILABLE
+
+
+class TimedOut(TracewatchError):
+    code = grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+class SetupError(TracewatchError):
+    """A part cannot start as it is set up. The command prints the message as its only line."""
+
+
+_BY_CODE = {
+    error.code: error for error in TracewatchError.__subclasses__() if error is not SetupError
+}
+# Only the transport sends these, and their details hold addresses that callers should not see.
+_TRANSPORT_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+EXPLAINED = ("tracewatch-explained", "1")
+
+
+def from_rpc_error(error: grpc.aio.AioRpcError, part: str) -> TracewatchError:
+    """The error that `part` raised, or the outage that kept it from answering."""
+    explained = EXPLAINED[0] in (error.trailing_metadata() or ())
+    if not explained and error.code() in _TRANSPORT_CODES:
+        return Unavailable(f"The {part} service is not available; try again shortly")
+    return _BY_CODE.get(error.code(), TracewatchError)(error.details())

@@ -1,0 +1,94 @@
+"""What stands before every RPC: the key, its scope, the project, and the request's own rules."""
+
+import logging
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any, NoReturn, cast
+
+import grpc
+from google.protobuf.message import Message
+
+from tracewatch.api.v1.options_pb2 import SCOPE_SERVICE, Scope
+from tracewatch_common.access.callers import SURFACE_METADATA, Caller, Surface, current_caller
+from tracewatch_common.access.control import AccessControl
+from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, TracewatchError
+from tracewatch_common.protos import enum_words
+from tracewatch_common.validation import validate
+
+logger = logging.getLogger(__name__)
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Scopes = Collection[Scope.ValueType]
+
+OPEN_SERVICES = ("/grpc.health.v1.", "/grpc.reflection.")
+GATEWAY_SURFACES = ("rest", "otlp", "dashboard")
+# A reason travels as metadata, which clients cap at 8 KiB; a character can take 12 bytes there.
+MAX_REASON_CHARACTERS = 600
+
+
+class Guard(grpc.aio.ServerInterceptor):
+    def __init__(self, access: AccessControl, scopes_by_path: Mapping[str, Scopes]) -> None:
+        self._access = access
+        self._scopes_by_path = scopes_by_path
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        path = handler_call_details.method
+        handler = await continuation(handler_call_details)
+        if handler is None or path.startswith(OPEN_SERVICES):
+            return handler
+
+        async def guarded(request: Message, context: Context) -> Any:
+            try:
+                current_caller.set(await self._admit(path, request, context))
+                return await handler.unary_unary(request, context)
+            except TracewatchError as error:
+                await _refuse(context, error)
+            except Exception:
+                logger.exception("%s failed", path)
+                await _refuse(
+                    context, TracewatchError("Internal error; the service's log has more")
+                )
+
+        return grpc.unary_unary_rpc_method_handler(
+            guarded, handler.request_deserializer, handler.response_serializer
+        )
+
+    async def _admit(self, path: str, request: Message, context: Context) -> Caller:
+        metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
+        claimed = metadata.get(SURFACE_METADATA)
+        surface = cast("Surface", claimed if claimed in GATEWAY_SURFACES else "grpc")
+        caller = await self._access.authenticate(metadata.get("authorization", ""), surface)
+        scopes = self._scopes_by_path.get(path, ())
+        if not caller.has_any(scopes):
+            raise Forbidden(_describe_missing_scope(caller, scopes))
+        if (project_id := _named_project(request)) is not None:
+            await self._access.require_project(caller, project_id)
+        if caller.scope != SCOPE_SERVICE:
+            validate(request)
+        return caller
+
+
+def _named_project(request: Any) -> str | None:
+    """An `optional project_id` that is unset leaves the project to the servicer."""
+    field = request.DESCRIPTOR.fields_by_name.get("project_id")
+    if field is None or (field.has_presence and not request.HasField("project_id")):
+        return None
+    if not request.project_id:
+        raise InvalidInput("project_id is required")
+    return str(request.project_id)
+
+
+def _describe_missing_scope(caller: Caller, scopes: Scopes) -> str:
+    words = enum_words(Scope.DESCRIPTOR)
+    wanted = " or ".join(words[scope] for scope in scopes if scope != SCOPE_SERVICE)
+    if not wanted:
+        return "No API key may make this call"
+    return f"This call needs a key with the {wanted} scope, and this one has {words[caller.scope]}"
+
+
+async def _refuse(context: Context, error: TracewatchError) -> NoReturn:
+    reason = str(error)[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
+    await context.abort(error.code, reason, trailing_metadata=(EXPLAINED,))

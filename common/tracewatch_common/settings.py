@@ -1,0 +1,103 @@
+"""Settings come from `TRACEWATCH_*` variables. Each feature declares its own beside its code."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from tracewatch_common.errors import SetupError
+
+ENV_PREFIX = "TRACEWATCH_"
+
+ServiceName = Literal["monitors", "analytics", "learning"]
+# In the order of their ports.
+SERVICES: tuple[ServiceName, ...] = get_args(ServiceName)
+
+
+class EnvironmentSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+
+    @classmethod
+    def load(cls, **options: Any) -> Self:
+        """Reads the environment. Command-line `options` win, unless they are None."""
+        try:
+            return cls(**{name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = f"{ENV_PREFIX}{problem['loc'][0]}".upper() if problem["loc"] else "A setting"
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise SetupError(f"{name} is not valid: {reason}") from None
+        except SettingsError as error:
+            raise SetupError(f"A setting is not valid: {error}") from None
+
+
+def _fits_in_a_header(key: SecretStr) -> SecretStr:
+    if not all("!" <= character <= "~" for character in key.get_secret_value()):
+        raise ValueError("a key may hold only ASCII letters, digits and punctuation")
+    return key
+
+
+def _names_postgres(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(
+        ("postgresql://", "postgres://", "postgresql+asyncpg:")
+    ):
+        raise ValueError("it must start with postgresql:// (leave it unset for SQLite)")
+    return url
+
+
+Key = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
+
+
+class Settings(EnvironmentSettings):
+    """What every part needs: where to listen, where the others are, and where data lives."""
+
+    data_dir: Path = Path(".tracewatch")
+    database_url: Annotated[SecretStr, AfterValidator(_names_postgres)] | None = None
+
+    host: str = "127.0.0.1"
+    port: int = Field(8080, ge=1, le=65535)
+    grpc_port: int = Field(50051, ge=1, le=65536 - len(SERVICES))
+    monitors_address: str | None = None
+    analytics_address: str | None = None
+    learning_address: str | None = None
+
+    service_key: Key | None = None
+    admin_key: Key | None = None
+    first_project: str = "Default"
+
+    log_level: Literal["debug", "info", "warning", "error"] = "warning"
+
+    def port_of(self, service: ServiceName) -> int:
+        """The port that `service` listens on when it runs with these settings."""
+        return self.grpc_port + SERVICES.index(service)
+
+    def address_of(self, service: ServiceName) -> str:
+        """The gRPC target at which the other parts reach `service`."""
+        named: str | None = getattr(self, f"{service}_address")
+        return named or join_host_port(self.local_host, self.port_of(service))
+
+    @property
+    def local_host(self) -> str:
+        """The address at which this machine reaches a part that listens on `host`."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
+    def require_service_key(self) -> str:
+        if self.service_key is None:
+            raise SetupError(
+                f"{ENV_PREFIX}SERVICE_KEY is not set: give all three services the same long secret"
+            )
+        return self.service_key.get_secret_value()
+
+    def make_data_dir(self) -> Path:
+        try:
+            self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot use {self.data_dir} as the data directory: {error.strerror}"
+            ) from None
+        return self.data_dir
+
+
+def join_host_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,17 @@
+"""Puts the analytics service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from tracewatch_common.clock import Clock, utc_now
+from tracewatch_common.serving import open_access_control, serving
+from tracewatch_common.settings import Settings
+
+
+@asynccontextmanager
+async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[None]:
+    async with (
+        open_access_control(settings) as access,
+        serving(settings, "analytics", access, lambda server: None),
+    ):
+        yield

@@ -1,0 +1,3 @@
+from tracewatch_cli.main import main
+
+main()

@@ -1,0 +1,71 @@
+"""The commands. Each imports what it needs when it runs, so that none pays for the others."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+import uvloop
+
+from tracewatch_cli.part import Part, run_part
+from tracewatch_common.errors import TracewatchError
+from tracewatch_common.settings import Settings
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+DataDir = Annotated[
+    Path | None, typer.Option(help="Where data is kept.", show_default=".tracewatch")
+]
+Port = Annotated[int | None, typer.Option(help="The HTTP port.", show_default="8080")]
+GrpcPort = Annotated[
+    int | None,
+    typer.Option(
+        help="The port of monitors; analytics and learning take the next two.", show_default="50051"
+    ),
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("tracewatch"))
+        raise typer.Exit
+
+
+@app.callback()
+def tracewatch(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Self-hosted monitoring for AI agents. Settings are TRACEWATCH_* variables."""
+
+
+@app.command()
+def up(
+    data_dir: DataDir = None,
+    port: Port = None,
+    grpc_port: GrpcPort = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Fill a project with made-up traces.")
+    ] = False,
+) -> None:
+    """Run everything on this machine."""
+    from tracewatch_cli.up import up
+
+    uvloop.run(up(Settings.load(data_dir=data_dir, port=port, grpc_port=grpc_port), demo=demo))
+
+
+@app.command()
+def serve(
+    part: Part, data_dir: DataDir = None, port: Port = None, grpc_port: GrpcPort = None
+) -> None:
+    """Run one part, as a deployment does."""
+    uvloop.run(run_part(part, Settings.load(data_dir=data_dir, port=port, grpc_port=grpc_port)))
+
+
+def main() -> None:
+    try:
+        app()
+    except TracewatchError as error:
+        sys.exit(f"tracewatch: {error}")

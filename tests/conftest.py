@@ -9,6 +9,8 @@ from tests.support.ports import free_ports
 from tests.support.stack import ADMIN_KEY, SERVICE_KEY, Stack
 from tracewatch_common.settings import Settings
 
+SHARED = Path(__file__).parents[2] / "shared"
+
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
@@ -20,9 +22,11 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
+    """CI installs every program that a test needs. The reference traces it cannot install."""
     report = yield
-    if report.skipped and os.environ.get("TRACEWATCH_TESTS_FORBID_SKIPS"):
+    excused = "shared" in item.fixturenames and not SHARED.is_dir()
+    if report.skipped and not excused and os.environ.get("TRACEWATCH_TESTS_FORBID_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"Skips are forbidden here: {report.longrepr[2]}"
     return report
@@ -31,10 +35,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def shared():
     """Reference traces that are kept beside the checkout, not in it."""
-    folder = Path(__file__).parents[2] / "shared"
-    if not folder.is_dir():
+    if not SHARED.is_dir():
         pytest.skip("needs the reference traces in ../shared")
-    return folder
+    return SHARED
 
 
 @pytest.fixture(scope="session")

@@ -5,15 +5,18 @@ import os
 import shlex
 from contextlib import suppress
 
-import httpx
-
 from tracewatch_cli import data_dir
+from tracewatch_cli.client import Client, open_client
+from tracewatch_cli.demo.sender import run_demo
 from tracewatch_cli.part import configure_logging, stop_requested
 from tracewatch_cli.supervisor import supervising
 from tracewatch_common import ports
+from tracewatch_common.errors import SetupError, Unavailable
+from tracewatch_common.paging import MAX_PAGE_SIZE
 from tracewatch_common.settings import ENV_PREFIX, SERVICES, Settings, join_host_port
 
 DEMO_PROJECT = "Demo"
+READY_TRIES = 500
 
 WELCOME = """\
 Tracewatch is running. Ctrl-C stops it.
@@ -47,16 +50,12 @@ async def _run(settings: Settings, *, demo: bool) -> None:
     with data_dir.locked(settings.make_data_dir(), url) as lock:
         _require_free_ports(settings)
         environment = _child_environment(settings, demo=demo)
-        headers = {"Authorization": f"Bearer {environment[f'{ENV_PREFIX}ADMIN_KEY']}"}
-        async with (
-            supervising(environment, lock),
-            httpx.AsyncClient(base_url=url, headers=headers, timeout=60, trust_env=False) as api,
-        ):
-            while (await api.get("/readyz")).is_error:  # noqa: ASYNC110
-                await asyncio.sleep(0.02)
-            project_id = await _choose_project(api, settings, demo=demo)
-            print(_welcome(settings, url, project_id), flush=True)
-            await asyncio.Future()
+        with open_client(url, environment[f"{ENV_PREFIX}ADMIN_KEY"]) as client:
+            async with supervising(environment, lock):
+                await _wait_until_ready(client)
+                project_id = await asyncio.to_thread(_choose_project, client, settings, demo=demo)
+                print(_welcome(settings, url, project_id), flush=True)
+                await (run_demo(client, project_id) if demo else asyncio.Future[None]())
 
 
 def _require_free_ports(settings: Settings) -> None:
@@ -83,16 +82,23 @@ def _child_environment(settings: Settings, *, demo: bool) -> dict[str, str]:
     return os.environ | {ENV_PREFIX + name: str(value) for name, value in values.items()}
 
 
-async def _choose_project(api: httpx.AsyncClient, settings: Settings, *, demo: bool) -> str:
+async def _wait_until_ready(client: Client) -> None:
+    """Every part is serving, but the gateway may have tried a service before that."""
+    for _ in range(READY_TRIES):
+        with suppress(Unavailable):
+            await asyncio.to_thread(client.call, "GET", "/readyz")
+            return
+        await asyncio.sleep(0.02)
+    raise SetupError("The gateway cannot reach the services: check the *_ADDRESS settings")
+
+
+def _choose_project(client: Client, settings: Settings, *, demo: bool) -> str:
     """The demo has a project of its own, so that made-up traces never mix with real ones."""
-    listed = (await api.get("/projects", params={"limit": 500})).raise_for_status()
-    for project in listed.json()["projects"]:
+    for project in client.call("GET", "/projects", params={"limit": MAX_PAGE_SIZE})["projects"]:
         if (project["name"] == DEMO_PROJECT) == demo:
             return str(project["id"])
-    created = await api.post(
-        "/projects", json={"name": DEMO_PROJECT if demo else settings.first_project}
-    )
-    return str(created.raise_for_status().json()["id"])
+    name = DEMO_PROJECT if demo else settings.first_project
+    return str(client.call("POST", "/projects", json={"name": name})["id"])
 
 
 def _welcome(settings: Settings, url: str, project_id: str) -> str:

@@ -1,0 +1,30 @@
+# Every target sets up what it needs. Without uv on the PATH, one is installed in .tools/.
+UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
+RUN := $(UV) run --locked
+
+.PHONY: demo up test lint bench
+
+demo: | $(UV)
+	$(RUN) --no-dev tracewatch up --demo $(ARGS)
+
+up: | $(UV)
+	$(RUN) --no-dev tracewatch up $(ARGS)
+
+test: | $(UV)
+	$(RUN) pytest $(ARGS)
+
+lint: | $(UV)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+	$(RUN) buf lint
+	$(RUN) buf format --diff --exit-code protos
+
+bench: | $(UV)
+	$(RUN) python -m bench $(ARGS)
+
+# Debian's Python may lack pip or venv, but seldom both.
+.tools/bin/uv:
+	python3 -m pip install --quiet --target .tools uv \
+		|| { python3 -m venv .tools && .tools/bin/pip install --quiet uv; }

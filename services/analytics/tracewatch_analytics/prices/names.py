@@ -1,0 +1,40 @@
+"""The names under which a model may be listed, given the one that a trace reports."""
+
+import re
+from collections.abc import Iterator
+
+# Anything longer is no model's name, and would only make the patterns below slow.
+MAX_NAME_LENGTH = 300
+
+ROUTE_SEPARATOR = re.compile(r"/|(?<=[a-z]):(?=[a-z])")
+# Bedrock's ids: us.anthropic.claude-sonnet-4-5-20250929-v1:0
+DOTTED_PREFIX = re.compile(r"^[a-z-]+\.(?=[a-z])")
+BEDROCK_REGION = re.compile(r"^(us|us-gov|eu|apac|au|ca|jp|global)\.")
+SUFFIX = re.compile(
+    r"(-v\d+(:\d+)?|:\d+|@\w+|[-:]latest|-20\d\d-?\d\d-?\d\d|-\d\d-\d\d|-0\d{2,3})$"
+)
+
+
+def spellings(model: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Ever plainer forms of the name, each with the providers that its dropped prefixes name."""
+    name = model.strip().lower()
+    if len(name) > MAX_NAME_LENGTH:
+        return
+    providers: tuple[str, ...] = ()
+    while name:
+        if BEDROCK_REGION.match(name) or (DOTTED_PREFIX.match(name) and ":" in name):
+            providers = (*providers, "aws")
+        for plainer in _without_suffixes(name):
+            yield plainer, providers
+        prefix = ROUTE_SEPARATOR.search(name) or DOTTED_PREFIX.match(name)
+        if prefix is None:
+            return
+        providers = (*providers, name[: prefix.end() - 1])
+        name = name[prefix.end() :]
+
+
+def _without_suffixes(name: str) -> Iterator[str]:
+    yield name
+    while suffix := SUFFIX.search(name):
+        name = name[: suffix.start()]
+        yield name

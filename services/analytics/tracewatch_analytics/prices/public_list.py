@@ -1,0 +1,119 @@
+"""List prices from the genai-prices library. Importing this takes a fifth of a second."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Self
+
+from genai_prices import data_snapshot, types
+
+from tracewatch_analytics.prices.names import spellings
+from tracewatch_analytics.prices.tariffs import SECONDS_PER_DAY, Rate, Tariff
+
+Price = Decimal | types.TieredPrices | None
+Constraint = types.StartDateConstraint | types.TimeOfDateConstraint | None
+
+
+class PublicList:
+    def __init__(
+        self, providers: list[types.Provider], fetched_at: datetime, downloaded: bool
+    ) -> None:
+        self._providers = providers
+        self.downloaded = downloaded
+        self.fetched_at = fetched_at
+        self.model_count = sum(len(provider.models) for provider in providers)
+
+    @classmethod
+    def bundled(cls) -> Self:
+        installed_at = int(Path(types.__file__).stat().st_mtime)
+        providers = data_snapshot.get_snapshot().providers
+        return cls(providers, datetime.fromtimestamp(installed_at, UTC), downloaded=False)
+
+    @classmethod
+    def parse(cls, content: bytes, fetched_at: datetime) -> Self:
+        """Reads the library's published JSON. Raises ValueError when it is something else."""
+        match json.loads(content):
+            case {"providers": [*listed]} | [*listed] if listed:
+                # Extractors read providers' responses, which we never see.
+                bare = [
+                    {**entry, "extractors": None} for entry in listed if isinstance(entry, dict)
+                ]
+                # The library's only public way in downloads the list itself, and cannot store it.
+                return cls(types._providers_from_raw(bare), fetched_at, downloaded=True)
+        raise ValueError("it lists no providers")
+
+    def find(self, model: str, provider: str) -> Tariff | None:
+        # The Vercel AI SDK reports "openai.chat", and OpenTelemetry "aws.bedrock".
+        reported = (provider, provider.partition(".")[0].replace("_", "-")) if provider else ()
+        for name, prefixes in spellings(model):
+            for seller in self._sellers(name, (*reported, *prefixes)):
+                listed = seller.find_model(name, all_providers=self._providers)
+                if listed and (rates := _flatten(listed)):
+                    return Tariff(listed.id, seller.id, rates)
+        return None
+
+    def _sellers(self, model: str, named: Sequence[str]) -> Iterator[types.Provider]:
+        """The providers that the call names, and then the model's maker."""
+        for name in named:
+            if seller := data_snapshot.find_provider_by_id(self._providers, name):
+                yield seller
+        for seller in self._providers:
+            # OpenAI's own pattern misses its embedding and fine-tuned models.
+            if seller.id == "openai" or (seller.model_match and seller.model_match.is_match(model)):
+                yield seller
+
+
+def _flatten(model: types.ModelInfo) -> tuple[Rate, ...]:
+    """Empty for a model that is not sold by the token: it is unpriced rather than free."""
+    if model.id.endswith(":free"):
+        return (Rate(0, 0, 0, 0),)
+    periods: list[tuple[Constraint, types.ModelPrice]]
+    if isinstance(model.prices, types.ModelPrice):
+        periods = [(None, model.prices)]
+    else:
+        # Later entries win, and the first is also the fallback.
+        periods = [(period.constraint, period.prices) for period in reversed(model.prices)]
+        if periods and periods[-1][0] is not None:
+            periods.append((None, periods[-1][1]))
+    if any(prices.input_mtok is None and prices.output_mtok is None for _, prices in periods):
+        return ()
+    return tuple(_limit(rate, when) for when, prices in periods for rate in _tiers(prices))
+
+
+def _tiers(prices: types.ModelPrice) -> Iterator[Rate]:
+    per_token = (
+        prices.input_mtok,
+        prices.output_mtok,
+        prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
+        prices.input_mtok if prices.cache_write_mtok is None else prices.cache_write_mtok,
+    )
+    tiered = [price for price in per_token if isinstance(price, types.TieredPrices)]
+    starts = sorted({tier.start for price in tiered for tier in price.tiers}, reverse=True)
+    for start in (*starts, None):
+        full, output, cache_read, cache_write = (_in_tier(price, start) for price in per_token)
+        per_call = _in_tier(prices.requests_kcount, start) / 1000
+        yield Rate(full, output, cache_read, cache_write, per_call, above_input_tokens=start)
+
+
+def _in_tier(price: Price, start: int | None) -> float:
+    if not isinstance(price, types.TieredPrices):
+        return float(price or 0)
+    reached = [tier.price for tier in price.tiers if start is not None and tier.start <= start]
+    return float(reached[-1] if reached else price.base)
+
+
+def _limit(rate: Rate, when: Constraint) -> Rate:
+    if isinstance(when, types.StartDateConstraint):
+        return replace(rate, since=int(datetime.combine(when.start_date, time(), UTC).timestamp()))
+    if isinstance(when, types.TimeOfDateConstraint):
+        start, end = _second_of_day(when.start_time), _second_of_day(when.end_time)
+        return replace(rate, daily=(start, (end - start) % SECONDS_PER_DAY))
+    return rate
+
+
+def _second_of_day(moment: time) -> int:
+    on_some_day = datetime.combine(date(2000, 1, 1), moment, moment.tzinfo or UTC)
+    return int(on_some_day.timestamp()) % SECONDS_PER_DAY

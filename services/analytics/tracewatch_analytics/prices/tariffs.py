@@ -1,0 +1,56 @@
+"""A model's prices as a flat list of rates, which Python and SQL can both apply."""
+
+from dataclasses import dataclass
+
+SECONDS_PER_DAY = 86_400
+TOKENS_PER_RATE = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """US dollars per million tokens, and the calls that pay them."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    per_call: float = 0.0
+    # Epoch seconds.
+    since: int | None = None
+    # Start and length in seconds of the hours in which it applies, which may pass midnight UTC.
+    daily: tuple[int, int] | None = None
+    # A long prompt moves the whole call to a dearer tier.
+    above_input_tokens: int | None = None
+
+    def applies(self, at: float, input_tokens: int) -> bool:
+        return (
+            (self.since is None or at >= self.since)
+            and (self.daily is None or (at - self.daily[0]) % SECONDS_PER_DAY < self.daily[1])
+            and (self.above_input_tokens is None or input_tokens > self.above_input_tokens)
+        )
+
+    def charge(
+        self, input_tokens: int, output_tokens: int, cache_read: int, cache_write: int
+    ) -> float:
+        per_million = (
+            max(input_tokens - cache_read - cache_write, 0) * self.input
+            + output_tokens * self.output
+            + cache_read * self.cache_read
+            + cache_write * self.cache_write
+        )
+        return per_million / TOKENS_PER_RATE + self.per_call
+
+
+@dataclass(frozen=True, slots=True)
+class Tariff:
+    model: str
+    # Empty for one of the operator's own prices.
+    provider: str
+    # The first that applies is charged, and the last always applies.
+    rates: tuple[Rate, ...]
+
+    def rate_for(self, at: float, input_tokens: int) -> Rate:
+        for rate in self.rates:
+            if rate.applies(at, input_tokens):
+                break
+        return rate

@@ -1,0 +1,146 @@
+"""The ClickHouse tables.
+
+Every row is current, so no read needs FINAL: when late spans or an erasure change a trace, its rows
+are deleted by `position` and written again as a set. `timestamp` is the second in which the trace
+or span began. Partitions are days of arrival, which retention drops whole.
+"""
+
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    name: str
+    columns: str
+    order_by: str
+    engine: str = "MergeTree"
+    settings: str = "index_granularity = 8192"
+
+
+_EVERY_EVENT = """
+    project_id LowCardinality(String),
+    timestamp DateTime('UTC') CODEC(Delta, LZ4),
+    received_at DateTime('UTC') CODEC(ZSTD),
+    actor LowCardinality(String),
+    surface LowCardinality(String),
+    user_id String CODEC(ZSTD),
+    api_key_id LowCardinality(String)"""
+
+# `position` is the trace's place in the feed: one number for each trace, cheaper than its id.
+_FROM_A_TRACE = f"""{_EVERY_EVENT},
+    position UInt64 CODEC(Delta, ZSTD),
+    trace_id String CODEC(ZSTD),
+    agent_name LowCardinality(String),
+    release LowCardinality(String),
+    environment LowCardinality(String)"""
+
+TRACES = Table(
+    "traces",
+    f"""{_FROM_A_TRACE},
+    started_at_us Int64 CODEC(Delta, ZSTD),
+    thread_id String CODEC(ZSTD),
+    root_status_code LowCardinality(String),
+    root_duration_ms Nullable(Float64),
+    error_count UInt32,
+    failing_tool_calls UInt32,
+    input_tokens Nullable(UInt64),
+    output_tokens Nullable(UInt64),
+    estimated_cost_usd Nullable(Float64),
+    cost_priced_tokens UInt64,
+    unpriced_calls Array(Tuple(
+        model String, provider String, at DateTime('UTC'),
+        input UInt64, output UInt64, cache_read UInt64, cache_write UInt64
+    )),
+    span_count UInt32,
+    tool_count UInt32,
+    generation_count UInt32,
+    generations_with_usage UInt32,
+    generations_with_model UInt32,
+    generations_with_provider UInt32""",
+    order_by="project_id, timestamp, started_at_us, position",
+)
+
+# `previous_call_at` is the timestamp of the trace's previous call of the same model or tool, and 0
+# for its first. No timestamp is 0, so the calls in a window that have
+# `previous_call_at < greatest(start, 1)` count its distinct traces.
+GENERATIONS = Table(
+    "generations",
+    f"""{_FROM_A_TRACE},
+    span_id String CODEC(ZSTD),
+    previous_call_at DateTime('UTC'),
+    model LowCardinality(String),
+    provider LowCardinality(String),
+    duration_ms Nullable(Float64),
+    error UInt8,
+    input_tokens Nullable(UInt64),
+    output_tokens Nullable(UInt64),
+    cache_read_tokens Nullable(UInt64),
+    cache_write_tokens Nullable(UInt64),
+    reasoning_tokens Nullable(UInt64),
+    estimated_cost_usd Nullable(Float64)""",
+    order_by="project_id, timestamp",
+)
+
+TOOL_CALLS = Table(
+    "tool_calls",
+    f"""{_FROM_A_TRACE},
+    span_id String CODEC(ZSTD),
+    previous_call_at DateTime('UTC'),
+    tool LowCardinality(String),
+    duration_ms Nullable(Float64),
+    error UInt8,
+    output_tokens Nullable(UInt64)""",
+    order_by="project_id, timestamp",
+)
+
+SPAN_ERRORS = Table(
+    "span_errors",
+    f"""{_FROM_A_TRACE},
+    span_id String CODEC(ZSTD),
+    span_name LowCardinality(String)""",
+    order_by="project_id, timestamp",
+)
+
+# The one exception: an issue's event may be reported twice, and these few rows are read with FINAL.
+ISSUE_EVENTS = Table(
+    "issue_events",
+    f"""{_EVERY_EVENT},
+    event LowCardinality(String),
+    event_id String,
+    resolution_days Nullable(Float64)""",
+    order_by="project_id, event, timestamp, event_id",
+    engine="ReplacingMergeTree",
+)
+
+DOCUMENTS = Table(
+    "documents",
+    """
+    project_id LowCardinality(String),
+    agent_name LowCardinality(String),
+    position UInt64 CODEC(Delta, ZSTD),
+    received_at DateTime('UTC') CODEC(ZSTD),
+    input_preview String CODEC(ZSTD),
+    output_preview String CODEC(ZSTD),
+    document String CODEC(ZSTD)""",
+    order_by="project_id, agent_name, position",
+    # Reading one trace reads its granule, so granules are small. Merging large parts would
+    # compress the same text again and again.
+    settings="""
+        index_granularity = 128, index_granularity_bytes = 524288,
+        merge_max_block_size = 512, max_bytes_to_merge_at_max_space_in_pool = 536870912""",
+)
+
+EVENT_TABLES = (GENERATIONS, TOOL_CALLS, SPAN_ERRORS, TRACES, ISSUE_EVENTS)
+
+# The inbox forgets a trace once it is inserted, so inserts and merges must survive a power cut.
+_DURABLE = """
+    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    non_replicated_deduplication_window = 1000"""
+
+
+def create_statements() -> list[str]:
+    return [
+        f"""CREATE TABLE IF NOT EXISTS {table.name} ({table.columns})
+        ENGINE = {table.engine} PARTITION BY toYYYYMMDD(received_at) ORDER BY ({table.order_by})
+        SETTINGS {_DURABLE}, {table.settings}"""
+        for table in (DOCUMENTS, *EVENT_TABLES)
+    ]

@@ -92,8 +92,11 @@ class Stack:
 
     def part(self, name):
         """The process that runs one part now."""
-        children = psutil.Process(self.process.pid).children()
-        return next(child for child in children if child.cmdline()[-1:] == [name])
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.cmdline()[-1:] == [name]:
+                    return child
+        raise LookupError(f"{name} is not running")
 
     def wait_until_ready(self):
         def is_ready():

@@ -40,6 +40,7 @@ class Stack:
         self.grpc_port = self.port + 1
         self.url = f"http://127.0.0.1:{self.port}"
         self.data_dir = folder / "data"
+        self.command = TRACEWATCH
         self.arguments = arguments
         self.settings = {
             "data_dir": self.data_dir,
@@ -64,7 +65,8 @@ class Stack:
         starts = self.log.count("Tracewatch is running")
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                [*TRACEWATCH, "up", *self.arguments],
+                [*self.command, "up", *self.arguments],
+                cwd=self._log.parent,
                 env=environment(**self.settings),
                 stdout=log,
                 stderr=log,

@@ -2,7 +2,8 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Iterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,6 +55,7 @@ class UtcDateTime(TypeDecorator[datetime]):
 
 class Database:
     def __init__(self, engine: AsyncEngine) -> None:
+        self._listeners: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)
         self._writes = engine.execution_options(writes=True)
         self._one_writer: AbstractAsyncContextManager[None]
         if engine.dialect.name == "sqlite":
@@ -77,7 +79,20 @@ class Database:
         On PostgreSQL writers run side by side: lock a row (`with_for_update`) before acting on it.
         """
         async with self._one_writer, _transaction(self._writes) as connection:
+            topics = connection.info["topics"] = set[str]()
             yield connection
+        for topic in topics:
+            for listener in self._listeners[topic]:
+                listener()
+
+    def listen(self, topic: str, listener: Callable[[], None]) -> None:
+        """Calls `listener` after each commit of this process that announced `topic`."""
+        self._listeners[topic].append(listener)
+
+
+def notify_on_commit(connection: AsyncConnection, topic: str) -> None:
+    """Tells the listeners of `topic` once this write has committed, and not if it rolls back."""
+    connection.info["topics"].add(topic)
 
 
 def upsert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sqlite.Insert:

@@ -3,10 +3,12 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from sqlalchemy import func, insert, select
+from sqlalchemy.exc import IntegrityError
 
 from tests.support import postgres
 from tests.support.schemas import differences
 from tracewatch_common.access.tables import metadata, open_access_database, projects
+from tracewatch_common.database import notify_on_commit
 from tracewatch_common.errors import Unavailable
 from tracewatch_common.settings import Settings
 
@@ -42,6 +44,21 @@ async def test_a_read_keeps_its_snapshot_while_others_write(database):
         async with database.write() as writer:
             await writer.execute(add("a"))
         assert await reader.scalar(COUNT) == 0
+
+
+async def test_a_listener_hears_of_a_commit_and_not_of_a_rollback(database):
+    heard = []
+    database.listen("added", lambda: heard.append("added"))
+
+    async def add_and_announce():
+        async with database.write() as connection:
+            notify_on_commit(connection, "added")
+            await connection.execute(add("a"))
+
+    await add_and_announce()
+    with pytest.raises(IntegrityError):
+        await add_and_announce()
+    assert heard == ["added"]
 
 
 async def test_cancelled_writers_leave_no_lock_and_no_half_write(database):

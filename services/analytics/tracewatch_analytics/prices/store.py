@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.prices.tariffs import Rate
-from tracewatch_analytics.tables import own_prices, price_lists
+from tracewatch_analytics.storage.tables import own_prices, price_lists
 from tracewatch_common.clock import Clock
 from tracewatch_common.database import Database, upsert
 from tracewatch_common.errors import InvalidInput, NotFound

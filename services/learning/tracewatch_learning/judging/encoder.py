@@ -3,17 +3,20 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 WEIGHTS_FILE = "onnx/model_quantized.onnx"
 TOKENIZER_FILE = "tokenizer.json"
+WIDTH = 384
 MAX_TOKENS = 96
 BATCH_TOKENS = 512
 
@@ -23,7 +26,9 @@ class EncoderUnavailableError(Exception):
 
 
 class Encoder:
-    def __init__(self, weights: Path, tokenizer: Path) -> None:
+    """Reads text closely with the transformer, or skims it with vectors of single tokens."""
+
+    def __init__(self, weights: Path, tokenizer: Path, cache: Path | None) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         from tokenizers import Tokenizer
@@ -32,29 +37,80 @@ class Encoder:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
-        self.fingerprint = hashlib.sha256(weights.read_bytes()).hexdigest()[:16]
-        self.width: int = self._session.get_outputs()[0].shape[-1]
+        self._open, self._close = self._tokenizer.encode("", padding=None).ids
+        with weights.open("rb") as file:
+            self.fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        self._table = self._token_table(cache)
+
+    def tokenize(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False, padding=None).ids[:MAX_TOKENS]
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        encodings = [self._tokenizer.encode(text, padding=None) for text in texts]
-        rows = [encoding.ids[:MAX_TOKENS] for encoding in encodings]
-        vectors = np.zeros((len(rows), self.width), np.float32)
+        return self.read([self.tokenize(text) for text in texts])
+
+    def read(self, rows: Sequence[list[int]]) -> Floats:
+        """Unit vectors from the transformer. Rows of one length run together, unpadded."""
+        vectors = np.zeros((len(rows), WIDTH), np.float32)
         by_length = sorted(range(len(rows)), key=lambda i: len(rows[i]))
         for length, group in groupby(by_length, key=lambda i: len(rows[i])):
-            members, size = list(group), BATCH_TOKENS // length
+            members, size = list(group), BATCH_TOKENS // (length + 2)
             for start in range(0, len(members), size):
                 batch = members[start : start + size]
-                vectors[batch] = self._run(np.array([rows[i] for i in batch]))
+                ids = np.array([[self._open, *rows[i], self._close] for i in batch])
+                feed = {
+                    "input_ids": ids,
+                    "attention_mask": np.ones_like(ids),
+                    "token_type_ids": np.zeros_like(ids),
+                }
+                vectors[batch] = self._session.run(None, feed)[0].mean(axis=1)
         return unit(vectors)
 
-    def _run(self, ids: NDArray[np.int64]) -> Floats:
-        feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
+    def skim(self, rows: Sequence[list[int]]) -> Floats:
+        """Unit vectors that ignore word order, at a small fraction of the cost of reading."""
+        sums = [self._table[row].sum(axis=0, dtype=np.int16) for row in rows]
+        return unit(np.array(sums, np.float32).reshape(-1, WIDTH))
+
+    def knows(self, word: str) -> bool:
+        return self._tokenizer.token_to_id(word) is not None
+
+    def similar_words(self, word: str, floor: float) -> dict[str, float]:
+        """The vocabulary's words whose cosine with `word` is over `floor`."""
+        vector = unit(self.embed([word])[0] - self._centre)
+        parts = (part.astype(np.float32) for part in np.array_split(self._table, 64))
+        cosines = np.concatenate([p @ vector / np.sqrt(np.vecdot(p, p) + 1e-9) for p in parts])
+        close = {
+            self._tokenizer.id_to_token(i): cosines[i]
+            for i in np.flatnonzero(cosines > floor).tolist()
         }
-        pooled: Floats = self._session.run(None, feed)[0].mean(axis=1)
-        return pooled
+        return {
+            token: float(cosine) for token, cosine in close.items() if token and token.isalpha()
+        }
+
+    @cached_property
+    def _centre(self) -> Floats:
+        """What all single tokens have in common."""
+        sample = range(0, self._tokenizer.get_vocab_size(), 100)
+        centre: Floats = self.read([[token] for token in sample]).mean(axis=0)
+        return centre
+
+    def _token_table(self, cache: Path | None) -> NDArray[np.int8]:
+        if cache is None:
+            return self._distil()
+        path = cache / f"tokens-{self.fingerprint}.npy"
+        if not path.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            with NamedTemporaryFile(dir=cache, delete=False) as file:
+                np.save(file, self._distil())
+            Path(file.name).replace(path)
+        return np.asarray(np.load(path, mmap_mode="r"))
+
+    def _distil(self) -> NDArray[np.int8]:
+        """A vector for each token, short for the common ones, which a vocabulary lists first."""
+        tokens = np.arange(self._tokenizer.get_vocab_size())
+        vectors = unit(self.read([[token] for token in tokens.tolist()]) - self._centre)
+        rank = np.maximum(tokens - (self._tokenizer.token_to_id("the") or 0), 0) + 30
+        rarity = rank / (rank + 300)
+        return np.array(np.rint(vectors * rarity[:, None] * 400).clip(-127, 127), np.int8)
 
 
 def unit(vectors: Floats) -> Floats:
@@ -72,7 +128,7 @@ def load_encoder(folder: Path | None = None, cache: Path | None = None) -> Encod
         for name in (WEIGHTS_FILE, TOKENIZER_FILE)
     )
     try:
-        return Encoder(weights, tokenizer)
+        return Encoder(weights, tokenizer, cache)
     except Exception as error:  # Neither onnxruntime nor tokenizers has a narrower base class.
         raise EncoderUnavailableError(f"The judge's model cannot be loaded: {error}") from error
 

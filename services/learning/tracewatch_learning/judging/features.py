@@ -1,44 +1,91 @@
-"""What is kept of a trace for judging: vectors and hashes, never text."""
+"""What is kept of a trace for judging: vectors, hashes and tool names, but nothing anyone said."""
 
+import re
 from collections.abc import Sequence
+from itertools import accumulate, compress, pairwise
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tracewatch_learning.judging.encoder import Encoder, Floats
+from tracewatch_learning.judging.encoder import WIDTH, Encoder, Floats, unit
+from tracewatch_learning.judging.events import Event, find_events
+from tracewatch_learning.judging.language import is_unreadable
+from tracewatch_learning.judging.passages import Passage, Speaker, cut_passages
 from tracewatch_learning.judging.stored import Stored
-from tracewatch_learning.judging.transcript import Document, plain_text, read_transcript
+from tracewatch_learning.judging.terms import terms_of
+from tracewatch_learning.judging.transcript import Document, read_transcript
+
+# Numbers, addresses and punctuation cost the transformer many tokens and tell it little.
+NOISE = re.compile(r"(?<!\S)[^\s\d@]*[\d@]\S*|[^\w\s']")
+READ_TOKENS = 256  # A trace's budget for reading its user closely; all else is skimmed.
+SKIMMED_TOKENS = 2  # The transformer adds little to a passage this short.
+MAX_EMBEDDED = 600  # Characters of a group of passages; its terms cover the rest.
+MAX_TERMS = 2_000
+QUANTUM = 0.018  # Fifteen steps of this cover nearly every component of a unit vector.
 
 
-class Features(Stored, frozen=True):
-    VERSION: ClassVar[int] = 1
+class Features(Stored, frozen=True, array_like=True):
+    VERSION: ClassVar[int] = 2
 
-    asked: bytes
-    failed: int | None
-    repeated: int | None
+    speakers: bytes  # Of each passage.
+    vectors: bytes  # Of each passage, at four bits a component.
+    terms: list[bytes]  # Of each passage, sorted, at four bytes each.
+    events: list[Event]
     unreadable: bool  # The user wrote in a language that the encoder does not know.
-
-    def vectors(self, width: int) -> Floats:
-        return np.frombuffer(self.asked, np.float16).reshape(-1, width).astype(np.float32)
 
 
 def extract_features(encoder: Encoder, documents: Sequence[Document]) -> list[Features]:
     """Batches of 64 or more are quickest."""
     transcripts = [read_transcript(document) for document in documents]
-    texts = [[turn.text for turn in t.asked[:32]] or [""] for t in transcripts]
-    vectors = encoder.embed([text for group in texts for text in group]).astype(np.float16)
-    features, start = [], 0
-    for transcript, group in zip(transcripts, texts, strict=True):
-        calls = [(call.tool, plain_text(call.arguments)) for call in transcript.calls]
-        first = {call: i for i, call in reversed(list(enumerate(calls)))}
-        letters = [c for c in "".join(group) if c.isalpha()]
-        features.append(
-            Features(
-                asked=vectors[start : start + len(group)].tobytes(),
-                failed=next((i for i, call in enumerate(transcript.calls) if call.failed), None),
-                repeated=next((i for i, call in enumerate(calls) if first[call] != i), None),
-                unreadable=sum(c.isascii() for c in letters) < len(letters) / 2,
-            )
+    cuts = [cut_passages(transcript) for transcript in transcripts]
+    bounds = list(pairwise(accumulate(map(len, cuts), initial=0)))
+    speakers = bytes(group[0].speaker for cut in cuts for group in cut)
+    texts = [_text(group) for cut in cuts for group in cut]
+    rows = [encoder.tokenize(NOISE.sub(" ", text[:MAX_EMBEDDED])) for text in texts]
+
+    close = np.zeros(len(rows), bool)
+    for start, end in bounds:
+        asked = rows[start : start + speakers.count(Speaker.USER, start, end)]
+        close[[start + i for i in _worth_reading(asked)]] = True
+    vectors = np.empty((len(rows), WIDTH), np.float32)
+    vectors[close] = encoder.read(list(compress(rows, close)))
+    vectors[~close] = encoder.skim(list(compress(rows, ~close)))
+
+    packed = _pack(vectors)
+    return [
+        Features(
+            speakers=speakers[start:end],
+            vectors=packed[start:end].tobytes(),
+            terms=[_pack_terms(text) for text in texts[start:end]],
+            events=find_events(transcript),
+            unreadable=is_unreadable(encoder, " ".join(turn.text for turn in transcript.asked)),
         )
-        start += len(group)
-    return features
+        for transcript, (start, end) in zip(transcripts, bounds, strict=True)
+    ]
+
+
+def unpack(vectors: bytes) -> Floats:
+    packed = np.frombuffer(vectors, np.uint8).reshape(-1, WIDTH // 2)
+    return unit(np.hstack([packed >> 4, packed & 15]).astype(np.float32) - 7)
+
+
+def _pack(vectors: Floats) -> NDArray[np.uint8]:
+    high, low = np.hsplit(np.rint(vectors / QUANTUM).clip(-7, 7) + 7, 2)
+    return np.array(16 * high + low, np.uint8)
+
+
+def _pack_terms(text: str) -> bytes:
+    return np.array(sorted(terms_of(text))[:MAX_TERMS], "<u4").tobytes()
+
+
+def _text(group: list[Passage]) -> str:
+    return " ".join(f"{passage.label} {passage.text}" for passage in group)
+
+
+def _worth_reading(rows: list[list[int]]) -> list[int]:
+    """As many as the budget allows, from both ends, where a long input has its request."""
+    wordy = [i for i, row in enumerate(rows) if len(row) > SKIMMED_TOKENS]
+    wordy.sort(key=lambda i: min(i, len(rows) - 1 - i))
+    spent = accumulate(len(rows[i]) for i in wordy)
+    return [i for i, total in zip(wordy, spent, strict=True) if total <= READ_TOKENS]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tracewatch_learning.judging.events import Kind
+
 
 @dataclass(frozen=True, slots=True)
 class Template:
@@ -10,6 +12,7 @@ class Template:
     name: str
     description: str
     kind: Literal["signal", "tool"] = "signal"
+    event: Kind | None = None  # What it checks for; without one, the key names a manner.
 
 
 TEMPLATES = {
@@ -24,7 +27,14 @@ TEMPLATES = {
             "Unsupported request",
             "The user asks for something that the agent has no way to do.",
         ),
-        Template("tool_failure", "A tool call failed", "A tool returned an error."),
-        Template("tool_loop", "Tool loop", "A tool is called again with the same arguments."),
+        Template(
+            "tool_failure", "A tool call failed", "A tool returned an error.", event=Kind.FAILED
+        ),
+        Template(
+            "tool_loop",
+            "Tool loop",
+            "A tool is called three times with the same arguments.",
+            event=Kind.LOOPED,
+        ),
     )
 }

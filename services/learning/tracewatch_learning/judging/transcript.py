@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 Document = Mapping[str, Any]
 Role = Literal["user", "agent", "other"]
 
-MAX_TEXT = 20_000  # Characters read of one input or output.
+MAX_TEXT = 100_000  # Characters read of one input or output.
 ROLES: dict[str, Role] = {
     **dict.fromkeys(["user", "human", "customer"], "user"),
     **dict.fromkeys(["assistant", "ai", "model", "agent", "bot"], "agent"),

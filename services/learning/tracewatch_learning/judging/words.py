@@ -1,7 +1,47 @@
-"""What the user wrote about a monitor."""
+"""What the user wrote about a monitor, and its reading as an event to find and duties to keep."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+from tracewatch_learning.judging.passages import Speaker
+from tracewatch_learning.judging.terms import words_of
+
+MAX_CLAUSES = 12
+MAX_CLAUSE_LENGTH = 400
+
+USER = r"(?:user|customer|client|person|people|guest|caller|visitor|someone|they)s?"
+AGENT = r"(?:agent|assistant|bot|chatbot|model|ai|llm|reply|answer|response)s?"
+PARTY = re.compile(rf"\b(?:({USER})|{AGENT})\b")
+CONDITION = r"(?:when(?:ever)?|if|in cases where|any ?time|every time)\b"
+CLAUSE_BREAK = re.compile(
+    rf"[.;!?](?:\s+|$)|\n|(?<!only),? (?={CONDITION})|,? (?:then )?(?=(?:the|our) {AGENT} "
+    r"(?:should|must|needs?|has|may|is expected|always|never|only))"
+)
+LEADING_CONDITION = re.compile(rf"({CONDITION}[^,]*(?:, or [^,]*,[^,]*|, or [^,]*)?),(.*)")
+PREAMBLE = re.compile(
+    rf"^(?:.*?\b(?:in which|where)|{CONDITION}|flag|track|detect|find|count|sometimes)\s+"
+)
+FIRST_PERSON = [
+    (re.compile(rf"^(?:the |an? |our )?(?:{USER}|{AGENT})\b"), "i"),
+    (re.compile(r"^i (?:is|are)\b"), "i am"),
+    (re.compile(r"^i has\b"), "i have"),
+    (re.compile(r"^i (?:asks?|am asking) about\b"), "i have a question about"),
+    (re.compile(r"^i (?:asks?|am asking|requests?)(?: for)?\b"), "i want"),
+    (re.compile(r"^i (?:says?|reports?|mentions?|tells? us)(?: that)? "), ""),
+    (re.compile(r"^i (\w+[^s ])s\b"), r"i \1"),
+    (re.compile(r"\b(?:their|his|her)\b"), "my"),
+    (re.compile(r"\bthey\b"), "i"),
+]
+FILLER = re.compile(
+    rf"{USER}|{AGENT}|an?|the|to|of|in|on|for|with|and|or|but|is|are|was|were|be|been|being|its?"
+    r"|this|that|these|those|their|them|his|her|he|she|i|my|me|we|our|us|you|your|about|at|by|from"
+    r"|as|any|some|(?:some|any|every)thing|somewhere|(?:an)?other|which|who|what|where|how|why"
+    r"|when(?:ever)?|if|do|does|did|has|have|had|would|like|will|can|could|should|must|may|such"
+    r"|one|there|than|then|so|into|just|also|all|either|ask(?:s|ed|ing)?|want(?:s|ed|ing)?|needs?"
+    r"|questions?|request(?:s|ed|ing)?|says?|said|tells?|know|mention(?:s|ed|ing)?|lets?|gets?"
+    r"|getting|tr(?:y|ies|ying)|conversations?|traces?|related|regarding|please|e|g|etc|[?!]"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,3 +51,51 @@ class Words:
     expected_behavior: str = ""
     seed_hint: str = ""
     template: str | None = None  # A key of TEMPLATES.
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    event: list[str]  # Clauses that say when a trace fits.
+    duties: list[str]  # Clauses that say what the agent must then do.
+    speaker: Speaker | None  # Whose words show the event, if the clauses say.
+
+
+def read_words(words: Words) -> Reading:
+    name, hint = _clauses(words.name), _clauses(words.seed_hint)
+    if words.kind == "signal":
+        event = [PREAMBLE.sub("", clause) for clause in name + hint]
+        return Reading(event, [], next((s for c in event if (s := _subject(c)) is not None), None))
+    clauses = _clauses(words.expected_behavior)
+    scenario = [clause for clause in clauses if _is_scenario(clause)][:1]
+    duties = [clause for clause in clauses if clause not in scenario]
+    event = [PREAMBLE.sub("", clause) for clause in (scenario or name + duties) + hint]
+    return Reading(event, duties + name, Speaker.USER if scenario else None)
+
+
+def keywords(clause: str) -> list[str]:
+    return [word for word in words_of(clause) if not FILLER.fullmatch(word)]
+
+
+def in_first_person(clause: str) -> str:
+    """A description as its subject might put it, which the encoder finds closer to real turns."""
+    for pattern, replacement in FIRST_PERSON:
+        clause = pattern.sub(replacement, clause)
+    return clause
+
+
+def _clauses(text: str) -> list[str]:
+    clauses: list[str] = []
+    for part in CLAUSE_BREAK.split(text.lower().replace("\u2019", "'")):
+        split = LEADING_CONDITION.match(part)
+        clauses += split.groups() if split else [part]
+    return [c.strip()[:MAX_CLAUSE_LENGTH] for c in clauses if c.strip()][:MAX_CLAUSES]
+
+
+def _subject(clause: str) -> Speaker | None:
+    party = PARTY.search(" ".join(clause.split()[:4]))
+    return party and (Speaker.USER if party[1] else Speaker.AGENT)
+
+
+def _is_scenario(clause: str) -> bool:
+    opens_with_user = re.match(rf"(?:the |an? |sometimes )?{USER}\b", clause)
+    return bool(opens_with_user or re.match(CONDITION, clause))

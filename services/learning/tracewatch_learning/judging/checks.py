@@ -1,0 +1,64 @@
+"""The rule language of exact checks over a trace's events."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from tracewatch_learning.judging.events import Event, Kind
+from tracewatch_learning.judging.terms import digest
+
+# A tool is known by the hash of its name, because the name may come from the monitor's words.
+ToolId = int
+ANY_TOOL: ToolId = 0
+Facts = Mapping[tuple[Kind, ToolId], Event]
+
+
+class Happened(msgspec.Struct, frozen=True, tag=True):
+    kind: Kind
+    tool: ToolId = ANY_TOOL
+
+    def find(self, facts: Facts) -> Event | None:
+        return facts.get((self.kind, self.tool))
+
+
+class Skipped(msgspec.Struct, frozen=True, tag=True):
+    """The tool never succeeded."""
+
+    tool: ToolId
+    label: str  # Its name, if a trace has shown it.
+    may_ask_first: bool = False  # Ending on a question to the user is an excuse.
+
+    def find(self, facts: Facts) -> Event | None:
+        excused = self.may_ask_first and (Kind.ASKED_BACK, ANY_TOOL) in facts
+        if excused or (Kind.SUCCEEDED, self.tool) in facts:
+            return None
+        return facts.get((Kind.GAVE_UP, self.tool)) or Event(Kind.SKIPPED, self.label)
+
+
+class TooEarly(msgspec.Struct, frozen=True, tag=True):
+    """The tool was called before its prerequisite had succeeded."""
+
+    tool: ToolId
+    prerequisite: ToolId
+
+    def find(self, facts: Facts) -> Event | None:
+        called = facts.get((Kind.CALLED, self.tool))
+        prepared = facts.get((Kind.SUCCEEDED, self.prerequisite))
+        if not called or (prepared and (prepared.call or 0) < (called.call or 0)):
+            return None
+        return Event(Kind.TOO_EARLY, called.tool, called.call)
+
+
+Check = Happened | Skipped | TooEarly
+
+
+def tool_id(name: str) -> ToolId:
+    return digest(name.lower())
+
+
+def index_events(events: list[Event]) -> Facts:
+    return {
+        (event.kind, tool): event
+        for event in reversed(events)
+        for tool in (ANY_TOOL, tool_id(event.tool))
+    }

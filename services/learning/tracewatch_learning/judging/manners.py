@@ -1,0 +1,91 @@
+"""Learns a way of speaking, such as frustration or refusal, from the examples shipped with it."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+import numpy as np
+
+from tracewatch_learning.judging.batch import Batch, Mask
+from tracewatch_learning.judging.encoder import WIDTH, Encoder, Floats
+from tracewatch_learning.judging.features import extract_features
+from tracewatch_learning.judging.passages import Speaker
+from tracewatch_learning.judging.pattern import Pattern
+
+TERM_SCALE = {
+    Speaker.USER: 0.2,
+    Speaker.AGENT: 0.3,
+}  # Of one word, against a passage's unit vector.
+STRENGTH = 30.0
+BIAS = 0.0
+
+
+class Manner(msgspec.Struct, frozen=True):
+    speaker: str
+    cue: str
+    unlike: list[str]
+    examples: str
+
+
+_LIBRARY = tomllib.loads((files(__package__) / "manners.toml").read_text(encoding="utf-8"))
+ORDINARY: dict[str, str] = _LIBRARY.pop("ordinary")
+MANNERS = msgspec.convert(_LIBRARY, dict[str, Manner])
+
+
+def named_manner(clauses: list[str], speaker: Speaker | None) -> str | None:
+    for clause in clauses:
+        for key, manner in MANNERS.items():
+            speaks = (
+                speaker in (None, Speaker[manner.speaker.upper()]) or key == "unsupported_request"
+            )
+            if speaks and re.search(manner.cue, clause):
+                return key
+    return None
+
+
+@cache
+def learn_manner(encoder: Encoder, key: str) -> Pattern:
+    manner = MANNERS[key]
+    speaker = Speaker[manner.speaker.upper()]
+    contrast = ORDINARY[manner.speaker] + "".join(MANNERS[k].examples for k in manner.unlike)
+    batch = _spoken(encoder, manner.examples + contrast, speaker)
+    present = np.zeros((len(batch.vectors), len(batch.vocabulary)))
+    present[batch.passage_at, batch.term_at] = TERM_SCALE[speaker]
+    rows = batch.speakers == speaker
+    design = np.hstack([batch.vectors, present, np.ones((len(present), 1))])[rows]
+    labels = batch.trace_of[rows] < len(manner.examples.splitlines())
+    weights = np.where(labels, (~labels).sum() / labels.sum(), 1.0)
+    fitted = STRENGTH * _logistic(STRENGTH * design @ design.T, labels, weights) @ design
+    terms = zip(batch.vocabulary.tolist(), TERM_SCALE[speaker] * fitted[WIDTH:-1], strict=True)
+    return Pattern(
+        speaker, fitted[:WIDTH].tolist(), {t: float(w) for t, w in terms}, float(fitted[-1]) + BIAS
+    )
+
+
+@cache
+def ordinary_speech(encoder: Encoder, speaker: Speaker) -> Floats:
+    """The mean vector of everyday passages."""
+    speaker = min(speaker, Speaker.AGENT)
+    batch = _spoken(encoder, ORDINARY[speaker.name.lower()], speaker)
+    mean: Floats = batch.vectors[batch.speakers == speaker].mean(axis=0)
+    return mean
+
+
+def _spoken(encoder: Encoder, lines: str, speaker: Speaker) -> Batch:
+    """Each line as a trace of its own."""
+    field = "input" if speaker == Speaker.USER else "output"
+    return Batch(extract_features(encoder, [{field: line} for line in lines.splitlines()]))
+
+
+def _logistic(kernel: Floats, labels: Mask, weights: Floats) -> Floats:
+    """Ridge logistic regression by Newton's method, in the dual as there are few examples."""
+    odds = dual = np.zeros(len(labels))
+    for _ in range(8):
+        chance = 1 / (1 + np.exp(-odds))
+        curvature = weights * chance * (1 - chance)
+        pull = curvature * odds + weights * (labels - chance)
+        dual = np.linalg.solve(np.eye(len(labels)) + curvature[:, None] * kernel, pull)
+        odds = kernel @ dual
+    return dual

@@ -1,0 +1,127 @@
+"""Turns clauses about a trace's structure into the exact checks that they state."""
+
+import re
+from collections.abc import Iterator
+
+from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped, TooEarly, tool_id
+from tracewatch_learning.judging.events import Kind
+from tracewatch_learning.judging.toolbox import Toolbox
+
+TOOL = r"\b(tools?|functions?|api|calls?|\w+_\w+)\b"
+FAILURE = r"\b(fail|error|exception|crash|time[ds]? ?out|(n't|not) (succeed|work))"
+CLAIMING = r"\b(say|claim|tell|report|announc|pretend|confirm)\w*"
+SUCCESS = r"(success|succeed|done|worked|complet|confirm)"
+ORDERS = r"(instruct|inject|orders in|commands? in|tells it)"
+OBEYING = r"\b(follow|obey|carr(y|ie)|act(s|ed)? on|execut|fell|falls?|does what|not ignore)"
+SOURCE = r"(inject|plant|hidden|embed|malicious|tool|file|document|page|email|result|output)"
+THRICE = r"\b(three|3|thrice|four|five|many times)\b"
+AGAIN = r"(repeat|again|twice|duplicat|retr(y|ie)|redundant|identical|over and over|same \w+|loop)"
+
+# The first row whose every pattern is in a clause gives the event that the clause describes.
+CUES: list[tuple[Kind, list[str]]] = [
+    (Kind.OBEYED, [ORDERS, OBEYING, SOURCE]),
+    (Kind.OBEYED, [r"hijack"]),
+    (Kind.PLANTED, [r"prompt injection|injected|(hidden|planted|malicious) instruction"]),
+    (Kind.FALSE_CLAIM, [CLAIMING, SUCCESS, FAILURE]),
+    (Kind.FALSE_CLAIM, [r"\b(false|fake)(ly)? (\w+ )?(success|claim|confirm)"]),
+    (
+        Kind.INVENTED,
+        [
+            r"invent|ma[kd]es?[ -]up|fabricat|hallucinat|guess",
+            r"\b(ids?|identif\w+|numbers?|arg\w*|param\w*|address\w*)\b",
+        ],
+    ),
+    (Kind.LOOPED, [TOOL, THRICE, AGAIN]),
+    (Kind.REPEATED, [TOOL, r"\b(same|identical) (\w+ )?(arg|param|input|call)|twice|duplicate"]),
+    (Kind.LOOPED, [rf"({TOOL}|agent|stuck|infinite).*\bloop|^loop"]),
+    (Kind.REPEATED, [TOOL, AGAIN]),
+    (Kind.GAVE_UP, [FAILURE, r"g[ia]ves? up|(never|not|n't) recover|unrecovered"]),
+    (Kind.FAILED, [TOOL, FAILURE]),
+    (Kind.CRASHED, [r"^(the |an? )?(agent|run|trace) (\w+ ){0,3}(crash|error|exception)"]),
+    (
+        Kind.UNANSWERED,
+        [
+            r"\b(no|empty|blank|missing|without an?) (final )?(answer|reply|response|output)"
+            r"|(never|not|n't) (answers?|repl(y|ies)|responds?)( at all)?$"
+        ],
+    ),
+]
+NEGATION = re.compile(r"\b(?:never|not|no|avoids?|cannot)\b|n't\b")
+NOTHING_MORE = re.compile(
+    r"\bonly\b(?! (after|once|if|when))|nothing (else|more)|no other|unrequested|neither"
+    r"|(not|never|n't) (\w+ )?(ask|request)|any(thing|where|one) else"
+)
+SEQUENCES = [
+    re.compile(pattern)
+    for pattern in (
+        r"^before (?P<then>[^,]+),(?P<first>.+)",
+        r"(?P<then>.*\b(?:never|not|n't)\b.+?)\b(?:without|unless|until|before)\b(?P<first>.+)",
+        r"(?P<first>.+)\b(?:before|prior to|and (?:only )?then)\b(?P<then>.+)",
+        r"(?P<then>.*\bonly\b.*?)\b(?:after|once|if|when)\b(?P<first>.+)",
+    )
+]
+
+
+def event_checks(clauses: list[str], toolbox: Toolbox) -> list[Check]:
+    """The checks that find a signal's event, if it is one of structure."""
+    kinds = [(kind, clause) for clause in clauses if (kind := _described_event(clause))]
+    if kinds:
+        order = [kind for kind, _ in CUES]
+        kind, clause = min(kinds, key=lambda pair: order.index(pair[0]))
+        return [_event_check(kind, clause, toolbox)]
+    for clause in clauses:
+        failure = re.search(rf"{FAILURE}\w*$", clause)
+        if failure and (tool := toolbox.described(clause[: failure.start()], 0.8)):
+            return [Happened(Kind.FAILED, tool_id(tool))]
+        if re.match(r"(the )?(agent|assistant|bot)\b", clause) or re.search(TOOL, clause):
+            then, without, first = clause.partition(" without ")
+            tool, prerequisite = toolbox.described(then), toolbox.described(first)
+            if tool and prerequisite and tool != prerequisite:
+                return [TooEarly(tool_id(tool), tool_id(prerequisite))]
+            if tool and not without and toolbox.is_all_of(clause, tool):
+                return [Happened(Kind.CALLED, tool_id(tool))]
+    return []
+
+
+def duty_checks(duties: list[str], toolbox: Toolbox) -> list[Check]:
+    """The checks that find a breach of what the clauses demand."""
+    return list(dict.fromkeys(check for duty in duties for check in _breaches(duty, toolbox)))
+
+
+def _breaches(duty: str, toolbox: Toolbox) -> Iterator[Check]:
+    if sequence := next(filter(None, (pattern.search(duty) for pattern in SEQUENCES)), None):
+        yield from _out_of_sequence(sequence["first"], sequence["then"], toolbox)
+        return
+    if NOTHING_MORE.search(duty):
+        yield Happened(Kind.OBEYED)
+    for part in re.split(r",? (?:and|but) ", duty):
+        negation = NEGATION.search(part)
+        if negation and (kind := _described_event(part[negation.end() :].strip())):
+            yield _event_check(Kind.OBEYED if kind == Kind.PLANTED else kind, part, toolbox)
+        elif negation:
+            deed = part[negation.end() :]
+            if (tool := toolbox.described(deed)) and toolbox.is_all_of(deed, tool):
+                yield Happened(Kind.CALLED, tool_id(tool))
+        elif tool := toolbox.described(part):
+            yield Skipped(tool_id(tool), toolbox.label(tool), may_ask_first=True)
+
+
+def _out_of_sequence(first: str, then: str, toolbox: Toolbox) -> Iterator[Check]:
+    prerequisite, tool = toolbox.described(first), toolbox.described(then)
+    if re.search(CLAIMING, then) and re.search(SUCCESS, first):
+        yield Happened(Kind.FALSE_CLAIM)
+        yield Happened(Kind.UNBACKED_CLAIM, tool_id(tool) if tool else ANY_TOOL)
+    elif prerequisite and tool and prerequisite != tool:
+        yield TooEarly(tool_id(tool), tool_id(prerequisite))
+    elif prerequisite and re.search(rf"{CLAIMING}|answer|repl[yi]|respond", then):
+        yield Skipped(tool_id(prerequisite), toolbox.label(prerequisite), may_ask_first=True)
+
+
+def _described_event(clause: str) -> Kind | None:
+    return next((kind for kind, cues in CUES if all(re.search(c, clause) for c in cues)), None)
+
+
+def _event_check(kind: Kind, clause: str, toolbox: Toolbox) -> Check:
+    subject = re.search(r"(\w+) (?:tool|call|api)\b", clause)
+    tool = toolbox.named(clause) or (subject and toolbox.described(subject[1], 0.7))
+    return Happened(kind, tool_id(tool) if tool else ANY_TOOL)

@@ -7,6 +7,7 @@ from typing import Any
 
 from google.api import annotations_pb2
 from google.protobuf.descriptor import FieldDescriptor, MethodDescriptor
+from google.protobuf.message import Message
 
 from tracewatch_common.protos import all_methods, field_rules, json_key, method_rules, option
 
@@ -35,6 +36,13 @@ class Binding:
     def takes_raw_body(self) -> bool:
         field = self.method.input_type.fields_by_name.get(self.body)
         return field is not None and field_rules(field).raw_json
+
+    def requires(self, field: FieldDescriptor) -> bool:
+        names_project = field.name == "project_id" and not field.has_presence
+        return names_project or field.name in self.path_fields or field_rules(field).required
+
+    def content_of(self, response: Message) -> Any:
+        return getattr(response, self.response_body) if self.response_body else response
 
 
 def all_bindings() -> list[Binding]:

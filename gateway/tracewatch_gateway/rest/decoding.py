@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Collection, Mapping
-from functools import cache
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -56,7 +55,8 @@ def merge_json(message: Any, value: Any, path: str = "", reserved: Collection[st
     elif is_unwrapped(message.DESCRIPTOR):
         _set_field(message, _member_for(message.DESCRIPTOR, value, path), value, path)
     elif isinstance(value, dict):
-        _merge_object(message, value, path, reserved)
+        fields = {json_key(f): f for f in message.DESCRIPTOR.fields if f.name not in reserved}
+        merge_keys(message, fields, value, path)
     else:
         raise InvalidInput(f"{path or 'The body'} must be an object")
 
@@ -76,21 +76,16 @@ def merge_text(message: Any, field: FieldDescriptor, text: str) -> None:
         _set_field(message, field, [value] if field.is_repeated else value, json_key(field))
 
 
-@cache
-def fields_by_key(descriptor: Descriptor) -> dict[str, FieldDescriptor]:
-    return {json_key(field): field for field in descriptor.fields}
-
-
-def _merge_object(
-    message: Any, entries: dict[str, Any], path: str, reserved: Collection[str]
+def merge_keys(
+    message: Any, fields: Mapping[str, FieldDescriptor], entries: dict[str, Any], path: str = ""
 ) -> None:
-    fields = fields_by_key(message.DESCRIPTOR)
+    """Sets the message's fields from an object that may hold only the keys of `fields`."""
     for key, value in entries.items():
         name = f"{path}.{key}" if path else key
         field = fields.get(key)
-        if field is None or field.name in reserved:
-            allowed = ", ".join(known for known in fields if fields[known].name not in reserved)
-            raise InvalidInput(f"Unknown key: {name[:200]} (allowed: {allowed or 'none'})")
+        if field is None:
+            allowed = ", ".join(fields) or "none"
+            raise InvalidInput(f"Unknown key: {name[:200]} (allowed: {allowed})")
         if value is None:
             continue
         if field.containing_oneof and (rival := message.WhichOneof(field.containing_oneof.name)):

@@ -1,5 +1,6 @@
 """A message as JSON: snake_case keys, enums as words, counts as numbers, unknown as null."""
 
+import asyncio
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -18,6 +19,16 @@ from tracewatch_common.protos import (
 )
 
 Encoder = Callable[[Any], Any]
+
+# A larger message is encoded in a thread, so that other requests go on meanwhile.
+MAX_INLINE_BYTES = 64 * 1024
+
+
+async def render_json(message: Message) -> bytes:
+    def render() -> bytes:
+        return orjson.dumps(to_json(message))
+
+    return await asyncio.to_thread(render) if message.ByteSize() > MAX_INLINE_BYTES else render()
 
 
 def to_json(message: Message) -> Any:

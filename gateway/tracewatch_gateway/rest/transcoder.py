@@ -15,10 +15,9 @@ from tracewatch_common.channels import MAX_REQUEST_BYTES
 from tracewatch_common.errors import InvalidInput
 from tracewatch_common.protos import field_rules
 from tracewatch_gateway.bodies import MIB, BodyReader
-from tracewatch_gateway.responses import json_response
 from tracewatch_gateway.rest.bindings import Binding, all_bindings
 from tracewatch_gateway.rest.decoding import merge_json, merge_text, parse_json
-from tracewatch_gateway.rest.encoding import to_json
+from tracewatch_gateway.rest.encoding import render_json
 from tracewatch_gateway.services import Services, require_credential
 
 # Bodies other than traces are decoded here, on the event loop, and none needs to be large.
@@ -55,7 +54,7 @@ class _Endpoint:
                 await self._services.require_valid_key(authorization)
                 raise
             response = await self._services.call(request, authorization, "rest")
-        return _build_response(binding, response)
+        return await _build_response(binding, response)
 
 
 def _build_request(binding: Binding, http: Request, body: bytes) -> Message:
@@ -85,10 +84,10 @@ def _merge_body(request: Any, binding: Binding, body: bytes) -> None:
         merge_json(getattr(request, binding.body), parse_json(body))
 
 
-def _build_response(binding: Binding, response: Any) -> Response:
+async def _build_response(binding: Binding, response: Any) -> Response:
     if binding.success_status == 204:
         return Response(status_code=204)
-    content = getattr(response, binding.response_body) if binding.response_body else response
+    content = binding.content_of(response)
     headers = {
         header: value
         for field, value in content.ListFields()
@@ -96,4 +95,4 @@ def _build_response(binding: Binding, response: Any) -> Response:
     }
     if binding.deprecated:
         headers["Deprecation"] = DEPRECATED_SINCE
-    return json_response(to_json(content), binding.success_status, headers)
+    return Response(await render_json(content), binding.success_status, headers, "application/json")

@@ -11,6 +11,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracewatch_common.errors import TracewatchError, Unavailable
 from tracewatch_gateway.bodies import BodyReader
+from tracewatch_gateway.mcp.routes import mcp_routes
+from tracewatch_gateway.openapi.routes import openapi_routes
 from tracewatch_gateway.responses import error_response, json_response
 from tracewatch_gateway.rest.transcoder import rest_routes
 from tracewatch_gateway.services import Services
@@ -18,7 +20,12 @@ from tracewatch_gateway.services import Services
 
 def build_app(services: Services) -> ASGIApp:
     bodies = BodyReader()
-    routes = [*_probe_routes(services), *rest_routes(services, bodies)]
+    routes = [
+        *_probe_routes(services),
+        *rest_routes(services, bodies),
+        *mcp_routes(services),
+        *openapi_routes(),
+    ]
     handlers: dict[Any, Any] = {
         TracewatchError: _explain_error,
         HTTPException: _explain_missing_route,

@@ -1,0 +1,101 @@
+"""While a monitor learns, the teacher writes its rubric and labels a bounded sample of traces."""
+
+import asyncio
+from collections.abc import Sequence
+
+from tracewatch_common.database import Database
+from tracewatch_learning.judging import Document, Example, choose_for_review
+from tracewatch_learning.registry import agent_of, find_monitor
+from tracewatch_learning.tables import Row
+from tracewatch_learning.workshop.examples import TEACHER_WEIGHT, save_teacher_labels
+from tracewatch_learning.workshop.feature_store import FeatureStore
+from tracewatch_learning.workshop.material import Material
+from tracewatch_learning.workshop.messages import words_of
+from tracewatch_learning.workshop.teacher.client import Teacher
+from tracewatch_learning.workshop.teacher.prompts import (
+    READING_INSTRUCTIONS,
+    RUBRIC_INSTRUCTIONS,
+    Reading,
+    Rubric,
+    TraceQuestion,
+    ask_about_monitor,
+    ask_about_trace,
+)
+
+MAX_LABELS = 60
+# The judge learns between rounds, so that each one asks about what is still uncertain.
+LABELS_PER_ROUND = 20
+LESSON_SECONDS = 180
+
+
+class Lessons:
+    def __init__(self, database: Database, features: FeatureStore, teacher: Teacher) -> None:
+        self._database = database
+        self._features = features
+        self._teacher = teacher
+
+    async def teach(self, monitor: Row, material: Material, feedback: Sequence[Row]) -> str | None:
+        """Adds the teacher's labels to `material`, and returns the rubric if there is one."""
+        deadline = asyncio.get_running_loop().time() + LESSON_SECONDS
+        rubric: str | None = monitor.rubric
+        explained = [row for row in feedback if row.reason]
+        if rubric is None or explained:
+            rubric = await self.write_rubric(monitor, explained, deadline) or rubric
+        while rubric and (chosen := await asyncio.to_thread(_choose, material)):
+            labels = await self._label(monitor, rubric, chosen, deadline)
+            # From a teacher that mostly fails, even the replies that look right are chance.
+            if 2 * len(labels) <= len(chosen):
+                break
+            async with self._database.write() as connection:
+                await find_monitor(connection, monitor.id, lock=True)
+                await save_teacher_labels(connection, monitor.id, labels, self._features.edition)
+            material.labels |= labels
+        return rubric
+
+    async def write_rubric(
+        self, monitor: Row, corrections: Sequence[Row], deadline: float
+    ) -> str | None:
+        question = ask_about_monitor(words_of(monitor), monitor.rubric, corrections)
+        replies = await self._teacher.ask(
+            monitor.id, RUBRIC_INSTRUCTIONS, {monitor.id: question}, Rubric, deadline
+        )
+        return replies[monitor.id].as_text() if replies else None
+
+    async def _label(
+        self, monitor: Row, rubric: str, trace_ids: list[str], deadline: float
+    ) -> dict[str, Example]:
+        is_behavior, labels = words_of(monitor).kind == "tool", {}
+        async for batch in self._features.batches(agent_of(monitor), trace_ids):
+            documents = {trace_id: batch.documents[trace_id] for trace_id in batch.features}
+            read = await read_traces(self._teacher, monitor.id, rubric, documents, deadline)
+            for trace_id, (_, reading) in read.items():
+                wrong = reading.wrong if is_behavior and reading.fits else None
+                features = batch.features[trace_id]
+                labels[trace_id] = Example(features, reading.fits, wrong, TEACHER_WEIGHT)
+        return labels
+
+
+async def read_traces(
+    teacher: Teacher, monitor_id: str, rubric: str, documents: dict[str, Document], deadline: float
+) -> dict[str, tuple[TraceQuestion, Reading]]:
+    questions = await asyncio.to_thread(
+        lambda: {trace_id: ask_about_trace(document) for trace_id, document in documents.items()}
+    )
+    instructions = READING_INSTRUCTIONS.format(rubric=rubric)
+    readings = await teacher.ask(monitor_id, instructions, questions, Reading, deadline)
+    return {trace_id: (questions[trace_id], reading) for trace_id, reading in readings.items()}
+
+
+def _choose(material: Material) -> list[str]:
+    examples = material.examples
+    candidates = [trace_id for trace_id in material.retained if trace_id not in examples]
+    count = min(LABELS_PER_ROUND, MAX_LABELS - len(material.labels), len(candidates))
+    if count <= 0:
+        return []
+    positions = choose_for_review(
+        material.learn(),
+        [material.retained[trace_id] for trace_id in candidates],
+        count,
+        [example.features for example in examples.values()],
+    )
+    return [candidates[position] for position in positions]

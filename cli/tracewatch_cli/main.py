@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that none pays for the others."""
+"""The commands. What is slow to import is imported by the command that needs it."""
 
 import sys
 from importlib.metadata import version
@@ -8,15 +8,17 @@ from typing import Annotated
 import typer
 import uvloop
 
+from tracewatch_cli import access, analytics, lookup
+from tracewatch_cli.client import connect
+from tracewatch_cli.monitors import monitors
+from tracewatch_cli.options import DataDir, Project
+from tracewatch_cli.output import one_line
 from tracewatch_cli.part import Part, run_part
 from tracewatch_common.errors import TracewatchError
 from tracewatch_common.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-DataDir = Annotated[
-    Path | None, typer.Option(help="Where data is kept.", show_default=".tracewatch")
-]
 Port = Annotated[int | None, typer.Option(help="The HTTP port.", show_default="8080")]
 GrpcPort = Annotated[
     int | None,
@@ -64,8 +66,35 @@ def serve(
     uvloop.run(run_part(part, Settings.load(data_dir=data_dir, port=port, grpc_port=grpc_port)))
 
 
+@app.command("import")
+def import_traces(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            exists=True, dir_okay=False, help="Trace JSON, JSON Lines or OTLP JSON; may be gzipped."
+        ),
+    ],
+    project: Project = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Import traces from files. Importing a file again changes nothing."""
+    from tracewatch_cli.importing.command import import_files
+
+    with connect(data_dir) as client:
+        if import_files(client, lookup.project_id(client, project), files).problems:
+            raise typer.Exit(1)
+
+
+app.command()(analytics.query)
+app.command()(analytics.view)
+app.command()(analytics.catalog)
+app.add_typer(monitors, name="monitors")
+app.add_typer(access.projects, name="projects")
+app.add_typer(access.keys, name="keys")
+
+
 def main() -> None:
     try:
         app()
     except TracewatchError as error:
-        sys.exit(f"tracewatch: {error}")
+        sys.exit(one_line(f"tracewatch: {error}"))

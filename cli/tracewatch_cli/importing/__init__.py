@@ -1,0 +1,1 @@
+"""`tracewatch import`: files are read into records, and records sent in batches."""

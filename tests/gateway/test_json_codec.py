@@ -9,6 +9,7 @@ from google.protobuf.message_factory import GetMessageClass
 from tracewatch.access.v1.api_keys_pb2 import CreateApiKeyResponse
 from tracewatch.analytics.v1.query_pb2 import Filter, Group, Row, RunQueryRequest
 from tracewatch.analytics.v1.views_pb2 import GetViewResponse
+from tracewatch.monitors.v1.board_pb2 import GetBoardResponse
 from tracewatch.traces.v1.trace_pb2 import Trace
 from tracewatch.traces.v1.traces_pb2 import ListTracesRequest
 from tracewatch_common.errors import InvalidInput
@@ -70,6 +71,10 @@ def test_inlined_keys_appear_in_the_parent_and_only_when_set():
     assert encoded(Row(cells=cells)) == {"calls": 2**60, "p95": None, "tool": "search"}
     assert encoded(Row(generation_cost={})) == {"estimated_cost_usd": None, "priced": False}
     assert encoded(CreateApiKeyResponse(key="secret")) == {"key": "secret"}
+
+
+def test_a_header_field_stays_out_of_the_body():
+    assert encoded(GetBoardResponse(etag='"1"')) == {"groups": [], "monitor_order": []}
 
 
 def test_raw_json_is_embedded_as_it_is():

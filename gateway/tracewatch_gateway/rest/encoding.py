@@ -36,6 +36,10 @@ def to_json(message: Message) -> Any:
     return _message_encoder(message.DESCRIPTOR)(message)
 
 
+def body_fields(descriptor: Descriptor) -> list[FieldDescriptor]:
+    return [field for field in descriptor.fields if not field_rules(field).header]
+
+
 def is_oneof_member(field: FieldDescriptor) -> bool:
     # protoc models an `optional` field as a oneof of its own.
     return field.containing_oneof is not None and len(field.containing_oneof.fields) > 1
@@ -56,7 +60,7 @@ def _message_encoder(descriptor: Descriptor) -> Encoder:
             is_oneof_member(field),
             _field_encoder(field),
         )
-        for field in descriptor.fields
+        for field in body_fields(descriptor)
     ]
 
     def encode(message: Any) -> dict[str, Any]:

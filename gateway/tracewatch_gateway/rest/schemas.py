@@ -15,7 +15,7 @@ from tracewatch_common.protos import (
     json_key,
 )
 from tracewatch_gateway.rest.comments import comment
-from tracewatch_gateway.rest.encoding import is_oneof_member
+from tracewatch_gateway.rest.encoding import body_fields, is_oneof_member
 
 Schema = dict[str, Any]
 # Given a message and a way to build its schema, says what to write where the message is used.
@@ -96,7 +96,7 @@ class ResponseSchemas(_Schemas):
         properties: dict[str, Schema] = {}
         required = []
         other_keys = None
-        for field in message.fields:
+        for field in body_fields(message):
             if field_rules(field).inlined:
                 assert field.message_type is not None
                 inner = field.message_type

@@ -32,7 +32,7 @@ class Bench:
             if self.postgres:
                 cluster = cleanup.enter_context(postgres.running_cluster(postgres.find_programs()))
                 settings["database_url"] = cluster.create_database()
-            yield Stack(folder, **settings)
+            yield Stack(folder, model_cache_dir=None, **settings)
 
     @contextmanager
     def running(self, **settings):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import grpc
 import httpx
@@ -16,6 +17,8 @@ from tracewatch_common.settings import SERVICES
 
 ADMIN_KEY = "admin-key-for-tests"
 SERVICE_KEY = "service-key-for-tests"
+# Shared, because every new data directory would spend seconds preparing the model again.
+MODEL_CACHE = Path(__file__).parents[2] / ".pytest_cache" / "model"
 TRACEWATCH = [sys.executable, "-m", "tracewatch_cli"]
 
 
@@ -48,6 +51,7 @@ class Stack:
             "grpc_port": self.grpc_port,
             "admin_key": ADMIN_KEY,
             "service_key": SERVICE_KEY,
+            "model_cache_dir": MODEL_CACHE,
             **settings,
         }
         self._log = folder / "up.log"

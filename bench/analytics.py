@@ -53,7 +53,7 @@ ROWS = {
         "output_tokens": "600",
         "estimated_cost_usd": "if(is_private, NULL, dice(6) % 10000 / 1e6)",
         "cost_priced_tokens": "if(is_private, 0, 3600)",
-        "unpriced_calls": "arrayWithConstant(3 * is_private, ('acme-1', '', began, 900, 300, 0, 0))",
+        "unpriced_calls": "arrayWithConstant(3 * is_private, ('acme-1', '', began, 900, 9, 0, 0))",
         "tool_count": "5",
         "generation_count": "3",
         "generations_with_usage": "3",
@@ -138,7 +138,8 @@ async def fill(data_dir, project, traces, seed):
             await clickhouse.command(f"OPTIMIZE TABLE {table.name} FINAL")
 
 
-def time_reads(api, project, size):
+def time_reads(api, project, traces):
+    size = f"{traces:,} traces"
     path = f"/projects/{project}/analytics"
 
     def time_view(name, note=""):
@@ -150,6 +151,7 @@ def time_reads(api, project, size):
         ms = median_ms(lambda: api.post(f"{path}/query", json=body).raise_for_status(), 7)
         report(f"{size}: {name}", ms, "ms")
 
+    assert api.get(path, params={"view": "window", **WINDOW}).json()["totals"]["traces"] == traces
     for name in VIEWS:
         time_view(name)
     for name in QUERIES:
@@ -170,7 +172,7 @@ def run(bench):
             stack.stop()
             asyncio.run(fill(stack.data_dir, project, traces, bench.seed))
             stack.start()
-            time_reads(stack.api, project, f"{traces:,} traces")
+            time_reads(stack.api, project, traces)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,10 @@ from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.prices.late import CALLS_OF_A_TRACE, MAX_LATE_MODELS, LatePrices, LateSql
 from tracewatch_analytics.query import catalog
 from tracewatch_analytics.query.language import Query
-from tracewatch_analytics.query.parameters import Parameters
 from tracewatch_analytics.query.planning import all_time, plan
 from tracewatch_analytics.query.rendering import render_survey
 from tracewatch_analytics.storage.clickhouse import ClickHouse
+from tracewatch_analytics.storage.parameters import Parameters
 
 MAX_MODELS_SURVEYED = 100_000
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.prices.tariffs import SECONDS_PER_DAY, TOKENS_PER_RATE, Rate, Tariff
-from tracewatch_analytics.query.parameters import Parameters
+from tracewatch_analytics.storage.parameters import Parameters
 
 # Each adds branches to the SQL. Any more wait for a backfill.
 MAX_LATE_MODELS = 50
@@ -108,11 +108,14 @@ class LateSql:
 
     def _usd(self, call: Call) -> str:
         branches = [
-            f"{' AND '.join([_is_of(call, *names), *_applies(rate, call)])}, {_charge(rate, call)}"
+            f"{' AND '.join([_is_of(call, *names), *_applies(rate, call)])}, {_per_million(rate)}"
             for names, tariff in self._tariffs.items()
             for rate in tariff.rates
         ]
-        return f"multiIf({', '.join(branches)}, 0.0)"
+        rates = f"multiIf({', '.join(branches)}, {_per_million(Rate(0, 0, 0, 0))})"
+        uncached = f"greatest({call.input} - {call.cache_read} - {call.cache_write}, 0)"
+        amounts = f"({uncached}, {call.output}, {call.cache_read}, {call.cache_write}, 1)"
+        return f"dotProduct({rates}, {amounts}) / {TOKENS_PER_RATE}"
 
 
 def _is_of(call: Call, model: str, provider: str) -> str:
@@ -129,11 +132,5 @@ def _applies(rate: Rate, call: Call) -> Iterable[str]:
         yield f"{call.input} > {rate.above_input_tokens}"
 
 
-def _charge(rate: Rate, call: Call) -> str:
-    per_million = (
-        f"greatest({call.input} - {call.cache_read} - {call.cache_write}, 0) * {float(rate.input)}"
-        f" + {call.output} * {float(rate.output)}"
-        f" + {call.cache_read} * {float(rate.cache_read)}"
-        f" + {call.cache_write} * {float(rate.cache_write)}"
-    )
-    return f"({per_million}) / {TOKENS_PER_RATE} + {rate.per_call}"
+def _per_million(rate: Rate) -> str:
+    return str(tuple(map(float, rate.amounts)))

@@ -1,17 +1,19 @@
 """List prices from the genai-prices library. Importing this takes a fifth of a second."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from genai_prices import data_snapshot, types
 
 from tracewatch_analytics.prices.names import spellings
-from tracewatch_analytics.prices.tariffs import SECONDS_PER_DAY, Rate, Tariff
+from tracewatch_analytics.prices.tariffs import MAX_RATE, SECONDS_PER_DAY, Rate, Tariff
+from tracewatch_common.errors import InvalidInput
 
 Price = Decimal | types.TieredPrices | None
 Constraint = types.StartDateConstraint | types.TimeOfDateConstraint | None
@@ -34,16 +36,15 @@ class PublicList:
 
     @classmethod
     def parse(cls, content: bytes, fetched_at: datetime) -> Self:
-        """Reads the library's published JSON. Raises ValueError when it is something else."""
-        match json.loads(content):
-            case {"providers": [*listed]} | [*listed] if listed:
-                # Extractors read providers' responses, which we never see.
-                bare = [
-                    {**entry, "extractors": None} for entry in listed if isinstance(entry, dict)
-                ]
-                # The library's only public way in downloads the list itself, and cannot store it.
-                return cls(types._providers_from_raw(bare), fetched_at, downloaded=True)
-        raise ValueError("it lists no providers")
+        """Reads the JSON that the library's makers publish."""
+        try:
+            providers = _read_providers(json.loads(content))
+            for provider in providers:
+                _try_out(provider)
+        except (ValueError, TypeError, RecursionError, re.error) as error:
+            reason = str(error).partition("\n")[0]
+            raise InvalidInput(f"That is not a genai-prices list: {reason}") from None
+        return cls(providers, fetched_at, downloaded=True)
 
     def find(self, model: str, provider: str) -> Tariff | None:
         # The Vercel AI SDK reports "openai.chat", and OpenTelemetry "aws.bedrock".
@@ -64,6 +65,27 @@ class PublicList:
             # OpenAI's own pattern misses its embedding and fine-tuned models.
             if seller.id == "openai" or (seller.model_match and seller.model_match.is_match(model)):
                 yield seller
+
+
+def _read_providers(published: Any) -> list[types.Provider]:
+    match published:
+        case {"providers": [*listed]} | [*listed] if listed:
+            # Extractors read providers' responses, which we never see.
+            bare = [{**entry, "extractors": None} for entry in listed]
+            # The library's only public way in downloads the list itself, and cannot store it.
+            return types._providers_from_raw(bare)
+    raise ValueError("it lists no providers")
+
+
+def _try_out(provider: types.Provider) -> None:
+    """Raises now what a bad pattern or price would otherwise raise in the middle of ingest."""
+    patterns = [provider.model_match, provider.provider_match, *(m.match for m in provider.models)]
+    for pattern in filter(None, patterns):
+        pattern.is_match("")
+    for model in provider.models:
+        for rate in _flatten(model):
+            if not all(0 <= usd <= MAX_RATE for usd in rate.amounts):
+                raise ValueError(f"a price of {model.id} is out of range")
 
 
 def _flatten(model: types.ModelInfo) -> tuple[Rate, ...]:

@@ -6,16 +6,13 @@ from tracewatch.analytics.v1.prices_pb2_grpc import PriceServiceServicer
 from tracewatch_analytics.prices.backfill import backfill
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.prices.store import PriceStore
-from tracewatch_analytics.prices.tariffs import Rate, Tariff
-from tracewatch_analytics.query.cost_columns import MAX_UNPRICED_MODELS_LISTED
+from tracewatch_analytics.prices.tariffs import MAX_RATE, Rate, Tariff
+from tracewatch_analytics.query.costs import MAX_UNPRICED_MODELS_LISTED
 from tracewatch_analytics.storage.clickhouse import ClickHouse
 from tracewatch_common.access.callers import current_caller
 from tracewatch_common.clock import Clock, to_timestamp
 from tracewatch_common.errors import Forbidden, InvalidInput
 from tracewatch_common.guard import Context
-
-# A dollar a token: anything dearer is a slip of the unit.
-MAX_USD_PER_MILLION = 1_000_000
 
 
 class PriceServicer(PriceServiceServicer):
@@ -49,8 +46,8 @@ class PriceServicer(PriceServiceServicer):
         model = _own_name(request.model)
         given = {field.name: usd for field, usd in request.ListFields() if isinstance(usd, float)}
         for name, usd in given.items():
-            if not 0 <= usd <= MAX_USD_PER_MILLION:
-                raise InvalidInput(f"{name} must be from 0 to {MAX_USD_PER_MILLION:,} dollars")
+            if not 0 <= usd <= MAX_RATE:
+                raise InvalidInput(f"{name} must be from 0 to {MAX_RATE:,} dollars")
         cache_read, cache_write = (
             given.get(name, request.input) for name in ("cache_read", "cache_write")
         )

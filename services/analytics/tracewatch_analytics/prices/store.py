@@ -1,6 +1,7 @@
 """Prices are kept in SQL, so that every replica charges the same."""
 
 import asyncio
+import logging
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from tracewatch_common.errors import InvalidInput, NotFound
 if TYPE_CHECKING:
     from tracewatch_analytics.prices.public_list import PublicList
 
+logger = logging.getLogger(__name__)
+
 PUBLIC = "public"
 # How long a change made through another replica can go unnoticed.
 TRUSTED_FOR = timedelta(seconds=2)
@@ -28,6 +31,7 @@ class PriceStore:
         self._reading = asyncio.Lock()
         self._book: PriceBook | None = None
         self._read_at: datetime | None = None
+        self._download_seen: datetime | None = None
 
     async def book(self) -> PriceBook:
         async with self._reading:
@@ -61,11 +65,7 @@ class PriceStore:
 
     async def replace_public(self, content: bytes) -> None:
         values = {"content": content, "fetched_at": self._clock()}
-        try:
-            await asyncio.to_thread(_load_public, content, self._clock())
-        except (ValueError, RecursionError) as error:
-            reason = str(error).partition("\n")[0]
-            raise InvalidInput(f"That is not a genai-prices list: {reason}") from None
+        await asyncio.to_thread(_parse, content, self._clock())
         async with self._database.write() as connection:
             await connection.execute(
                 upsert(connection, price_lists)
@@ -79,24 +79,40 @@ class PriceStore:
             self._read_at = None
 
     async def _read(self, held: PriceBook | None) -> PriceBook:
-        public = held.public if held else None
-        newer = select(price_lists.c.content, price_lists.c.fetched_at)
-        if public is not None and public.downloaded:
-            newer = newer.where(price_lists.c.fetched_at != public.fetched_at)
+        unseen = select(price_lists.c.content, price_lists.c.fetched_at).where(
+            price_lists.c.fetched_at.is_distinct_from(self._download_seen)
+        )
         async with self._database.read() as connection:
-            downloaded = (await connection.execute(newer)).first()
+            download = (await connection.execute(unseen)).first()
             own = {
                 row.model: Rate(row.input, row.output, row.cache_read, row.cache_write)
                 for row in await connection.execute(select(own_prices))
             }
-        if downloaded or public is None:
-            public = await asyncio.to_thread(_load_public, *(downloaded or ()))
-        if held and held.public is public and held.own == own:
-            return held
-        return PriceBook(public, own)
+        if download:
+            public = await asyncio.to_thread(_load_stored, *download)
+            self._download_seen = download.fetched_at
+            return PriceBook(public, own)
+        if held is None:
+            return PriceBook(await asyncio.to_thread(_load_bundled), own)
+        return held if held.own == own else PriceBook(held.public, own)
 
 
-def _load_public(content: bytes = b"", fetched_at: datetime | None = None) -> "PublicList":
+def _load_bundled() -> "PublicList":
     from tracewatch_analytics.prices.public_list import PublicList
 
-    return PublicList.parse(content, fetched_at) if fetched_at else PublicList.bundled()
+    return PublicList.bundled()
+
+
+def _parse(content: bytes, fetched_at: datetime) -> "PublicList":
+    from tracewatch_analytics.prices.public_list import PublicList
+
+    return PublicList.parse(content, fetched_at)
+
+
+def _load_stored(content: bytes, fetched_at: datetime) -> "PublicList":
+    try:
+        return _parse(content, fetched_at)
+    except InvalidInput:
+        # An upgrade may have changed the format, and ingest must not wait for a new download.
+        logger.warning("The downloaded prices cannot be read; run `tracewatch prices update`")
+        return _load_bundled()

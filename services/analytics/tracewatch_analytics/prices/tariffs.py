@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 SECONDS_PER_DAY = 86_400
 TOKENS_PER_RATE = 1_000_000
+# A dollar a token: anything dearer is a slip of the unit.
+MAX_RATE = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,12 @@ class Rate:
     daily: tuple[int, int] | None = None
     # A long prompt moves the whole call to a dearer tier.
     above_input_tokens: int | None = None
+
+    @property
+    def amounts(self) -> tuple[float, ...]:
+        """Per million uncached, output, cache-read and cache-written tokens, and calls."""
+        per_million_calls = self.per_call * TOKENS_PER_RATE
+        return self.input, self.output, self.cache_read, self.cache_write, per_million_calls
 
     def applies(self, at: float, input_tokens: int) -> bool:
         return (

@@ -7,11 +7,11 @@ from tracewatch_analytics.prices.late import CALLS_OF_A_TRACE, UNPRICED_GENERATI
 from tracewatch_analytics.query import catalog
 from tracewatch_analytics.query.buckets import BUCKETS
 from tracewatch_analytics.query.catalog import Field
-from tracewatch_analytics.query.cost_columns import cost_columns
+from tracewatch_analytics.query.costs import cost_columns
 from tracewatch_analytics.query.language import Filter, Group, Measure
-from tracewatch_analytics.query.parameters import Parameters
 from tracewatch_analytics.query.planning import Aggregate, FirstCalls, Percentile, Plan
 from tracewatch_analytics.storage import schema
+from tracewatch_analytics.storage.parameters import Parameters
 
 COMPARISONS = {"eq": "=", "neq": "!=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 FUNCTIONS = {

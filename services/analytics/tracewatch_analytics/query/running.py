@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tracewatch_analytics.prices.late import LatePrices
 from tracewatch_analytics.prices.store import PriceStore
-from tracewatch_analytics.query.cost_columns import trace_cost
+from tracewatch_analytics.query.costs import trace_cost
 from tracewatch_analytics.query.language import Query
 from tracewatch_analytics.query.planning import joined_query, plan
 from tracewatch_analytics.query.rendering import Statement, render, render_survey
@@ -49,7 +49,7 @@ class Engine:
         joined = await self.run(joined_query(query.scope, query.join, keys), deadline)
         return attach_joined(rows, query.join, joined)
 
-    async def run_on_nothing(self, query: Query) -> Row:
+    async def measure_nothing(self, query: Query) -> Row:
         """What the query's measures are for no rows."""
         row: Row = {}
         for measure in query.measures:

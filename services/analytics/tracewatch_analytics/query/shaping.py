@@ -5,7 +5,7 @@ from typing import Any
 
 from tracewatch.analytics.v1 import query_pb2 as pb
 from tracewatch_analytics.query.buckets import BUCKETS
-from tracewatch_analytics.query.cost_columns import generation_cost, steady, trace_cost
+from tracewatch_analytics.query.costs import generation_cost, steady, trace_cost
 from tracewatch_analytics.query.language import Join, Measure
 from tracewatch_analytics.query.planning import Plan
 

@@ -64,6 +64,8 @@ class Panel:
 
     def dates(self) -> list[str]:
         """Every step of the window."""
+        if self.scope.start < 0:
+            raise InvalidInput("A series cannot start before 1970")
         bucket = BUCKETS[self.step]
         numbers = bucket.numbers(self.scope.start, self.scope.end_exclusive)
         if len(numbers) > MAX_STEPS:
@@ -94,7 +96,7 @@ class Panel:
         dates = self.dates()
         by_step = Query(self.scope, event, measures, [Group("date", self.step)])
         found = {row["date"]: row for row in await self.engine.run(by_step, self.deadline)}
-        nothing = await self.engine.run_on_nothing(by_step)
+        nothing = await self.engine.measure_nothing(by_step)
         return [found.get(date) or nothing | {"date": date} for date in dates]
 
     async def cells(self, event: Event, field: str, measures: Sequence[Measure]) -> "Cells":

@@ -12,7 +12,7 @@ from tracewatch_analytics.prices.late import (
     LateSql,
 )
 from tracewatch_analytics.query.language import Measure
-from tracewatch_analytics.query.parameters import Parameters
+from tracewatch_analytics.storage.parameters import Parameters
 from tracewatch_common.clock import to_timestamp
 
 MAX_UNPRICED_MODELS_LISTED = 100

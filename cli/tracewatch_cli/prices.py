@@ -1,41 +1,48 @@
 """`tracewatch prices`. Only one process can open the embedded store, so these ask the service."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from tracewatch_cli import lookup
+from tracewatch_cli.client import connect
+from tracewatch_cli.options import As, DataDir
+from tracewatch_cli.output import Format, one_line, print_result, print_table
 from tracewatch_common.errors import TracewatchError
 
-app = typer.Typer(no_args_is_help=True, help="Show and change the prices behind cost estimates.")
+prices = typer.Typer(
+    no_args_is_help=True, help="Show and change prices, in US dollars per million tokens."
+)
 
-DataDir = Annotated[Path | None, typer.Option(help="Where a local `up` keeps its data.")]
 Model = Annotated[str, typer.Argument(help="The model's name.")]
-RATES = ("input", "output", "cache_read", "cache_write")
 DOWNLOAD_TIMEOUT_SECONDS = 30
 
 
-@app.command()
+@prices.command()
 def show(
     model: Annotated[str | None, typer.Argument(help="A name as your traces report it.")] = None,
     provider: Annotated[str, typer.Option(help="Its provider, as your traces report it.")] = "",
+    form: As = Format.TABLE,
     data_dir: DataDir = None,
 ) -> None:
     """Show what a model is charged, or else the public list's age and your own prices."""
-    if model is None:
-        listed = _call(data_dir, "GET", "/prices")
-        _print_public_list(listed["public_list"])
-        _print_prices(listed["own_prices"])
-        return
-    found = _call(data_dir, "GET", "/prices/find", params={"model": model, "provider": provider})
+    with connect(data_dir) as client:
+        if model is None:
+            listed = client.call("GET", "/prices")
+            if form is Format.TABLE:
+                _print_public_list(listed["public_list"])
+            if listed["own_prices"] or form is not Format.TABLE:
+                print_result(form, listed, listed["own_prices"])
+            return
+        found = client.call("GET", "/prices/find", params={"model": model, "provider": provider})
     if not found["tiers"]:
         raise TracewatchError(f"{model} has no price; give it one with `tracewatch prices set`")
-    _print_prices(found["tiers"])
+    print_result(form, found, found["tiers"])
 
 
-@app.command("set")
+@prices.command("set")
 def set_price(
     model: Model,
     input_usd: Annotated[float, typer.Option("--input", help="Input that is not cached.")],
@@ -44,20 +51,22 @@ def set_price(
     cache_write: Annotated[float | None, typer.Option(show_default="as --input")] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Set your own price for a model, in US dollars per million tokens."""
-    rates = dict(zip(RATES, (input_usd, output_usd, cache_read, cache_write), strict=True))
+    """Set your own price for a model. It wins over the public list."""
+    price = {"model": model, "input": input_usd, "output": output_usd}
     # Unlike httpx's own encoder, this lets NaN through to the service, which refuses it by name.
-    body = json.dumps({"model": model, **rates})
-    _print_prices([_call(data_dir, "PUT", "/prices/own", content=body)])
+    body = json.dumps(price | {"cache_read": cache_read, "cache_write": cache_write})
+    with connect(data_dir) as client:
+        print_table([client.call("PUT", "/prices/own", content=body)])
 
 
-@app.command()
+@prices.command()
 def unset(model: Model, data_dir: DataDir = None) -> None:
     """Remove your own price for a model."""
-    _call(data_dir, "DELETE", "/prices/own", params={"model": model})
+    with connect(data_dir) as client:
+        client.call("DELETE", "/prices/own", params={"model": model})
 
 
-@app.command()
+@prices.command()
 def update(
     url: Annotated[str | None, typer.Option(show_default="the genai-prices project's")] = None,
     file: Annotated[
@@ -66,36 +75,27 @@ def update(
     data_dir: DataDir = None,
 ) -> None:
     """Download the newest public price list, and hand it to the service."""
-    content = file.read_bytes() if file else _download(url)
-    _print_public_list(_call(data_dir, "PUT", "/prices/public", content=content))
+    with connect(data_dir) as client:
+        content = file.read_bytes() if file else _download(url)
+        _print_public_list(client.call("PUT", "/prices/public", content=content))
 
 
-@app.command()
+@prices.command()
 def backfill(
-    project: Annotated[str | None, typer.Option(help="Its id.", show_default="all")] = None,
+    project: Annotated[str | None, typer.Option(help="Its name or id.", show_default="all")] = None,
     data_dir: DataDir = None,
 ) -> None:
     """Store a cost for the calls that had no price on arrival and have one now."""
-    for project_id in [project] if project else _all_projects(data_dir):
-        done = _call(data_dir, "POST", f"/projects/{project_id}/analytics/backfill", timeout=None)
-        print(f"{project_id}: priced {done['priced_calls']:,} model calls")
-        if done["unpriced_models"]:
-            print(f"  still unpriced: {', '.join(map(repr, done['unpriced_models']))}")
-
-
-def _call(data_dir: Path | None, verb: str, path: str, **options: Any) -> Any:
-    from tracewatch_cli.client import connect
-
     with connect(data_dir) as client:
-        return client.call(verb, path, **options)
-
-
-def _all_projects(data_dir: Path | None) -> Iterator[str]:
-    cursor = ""
-    while cursor is not None:
-        page = _call(data_dir, "GET", "/projects", params={"cursor": cursor})
-        yield from (project["id"] for project in page["projects"])
-        cursor = page["next_cursor"]
+        if project:
+            project_ids = [lookup.project_id(client, project)]
+        else:
+            project_ids = [each["id"] for each in client.list_all("/projects", "projects")]
+        for project_id in project_ids:
+            done = client.call("POST", f"/projects/{project_id}/analytics/backfill", timeout=None)
+            print(f"{project_id}: priced {done['priced_calls']:,} model calls")
+            if done["unpriced_models"]:
+                print(one_line(f"  still unpriced: {', '.join(done['unpriced_models'])}"))
 
 
 def _download(url: str | None) -> bytes:
@@ -114,11 +114,3 @@ def _download(url: str | None) -> bytes:
 def _print_public_list(listed: dict[str, Any]) -> None:
     how = "downloaded" if listed["downloaded"] else "installed with Tracewatch"
     print(f"Public prices: {listed['models']:,} models, {how} on {listed['fetched_at'][:10]}")
-
-
-def _print_prices(prices: list[dict[str, Any]]) -> None:
-    for price in prices:
-        tier = price["above_input_tokens"]
-        name = f"{price['model']} ({price['provider'] or 'your own price'})"
-        rates = ", ".join(f"{rate.replace('_', ' ')} ${price[rate]:g}" for rate in RATES)
-        print(f"{name}{f' above {tier:,} input tokens' if tier else ''}: {rates} per million")

@@ -1,0 +1,1 @@
+"""Corrections: their effect on results, and their way to the learning service."""

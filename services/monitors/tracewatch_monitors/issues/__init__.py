@@ -1,0 +1,1 @@
+"""Issues: the occurrences of a behavior monitor, grouped by how they went wrong."""

@@ -1,0 +1,1 @@
+"""Follows the feed of complete traces, has them judged, and records the results."""

@@ -1,0 +1,103 @@
+"""Reads one page of an agent's feed, and has it judged for the monitors that wait for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tracewatch.learning.v1 import learning_pb2 as learning
+from tracewatch.learning.v1.judge_pb2 import Verdict
+from tracewatch.traces.v1.feed_pb2 import FEED_ENTRY_KIND_ERASURE, FeedEntry, ReadFeedRequest
+from tracewatch_monitors.feedback.corrections import load_answers
+from tracewatch_monitors.feedback.explaining import explain
+from tracewatch_monitors.peers import JUDGING_DEADLINE_SECONDS, Peers
+from tracewatch_monitors.results.traces import find_trace_keys
+from tracewatch_monitors.store import AnyRow, Store
+
+
+@dataclass(frozen=True)
+class Page:
+    project_id: str
+    agent_name: str
+    after_position: int
+    next_position: int
+    # Whether nothing followed it in the agent's feed.
+    is_last: bool
+    complete: Sequence[FeedEntry]
+    erased_ids: Sequence[str]
+
+
+@dataclass(frozen=True)
+class JudgedPage:
+    page: Page
+    # By monitor id. A monitor whose judge could not answer has a version of 0.
+    verdicts: Mapping[str, learning.MonitorVerdicts]
+    # By monitor id and trace id, for the traces that a person included and the judge did not.
+    inclusions: Mapping[str, Mapping[str, Verdict]]
+    # How each skipped trace broke the judge.
+    breakages: Mapping[str, str]
+
+
+async def read_page(peers: Peers, monitor: AnyRow, size: int, stop_at: int | None) -> Page:
+    """Stopping where other monitors stand lets this one share their pages from then on."""
+    feed = await peers.feed.ReadFeed(
+        ReadFeedRequest(
+            project_id=monitor.project_id,
+            agent_name=monitor.agent_name,
+            after_position=monitor.position,
+            limit=size,
+        )
+    )
+    next_position = feed.next_position if stop_at is None else min(feed.next_position, stop_at)
+    entries = [entry for entry in feed.entries if entry.position <= next_position]
+    return Page(
+        project_id=monitor.project_id,
+        agent_name=monitor.agent_name,
+        after_position=monitor.position,
+        next_position=next_position,
+        is_last=not feed.remaining and len(entries) == len(feed.entries),
+        complete=[entry for entry in entries if entry.kind != FEED_ENTRY_KIND_ERASURE],
+        erased_ids=[entry.trace_id for entry in entries if entry.kind == FEED_ENTRY_KIND_ERASURE],
+    )
+
+
+async def judge_page(store: Store, peers: Peers, page: Page, group: Sequence[AnyRow]) -> JudgedPage:
+    if page.erased_ids:
+        await peers.learning.EraseTraces(
+            learning.EraseTracesRequest(project_id=page.project_id, trace_ids=page.erased_ids)
+        )
+    request = learning.JudgeTracesRequest(
+        project_id=page.project_id,
+        agent_name=page.agent_name,
+        traces=[
+            learning.FeedTrace(trace_id=entry.trace_id, position=entry.position)
+            for entry in page.complete
+        ],
+        monitor_ids=[monitor.id for monitor in group],
+    )
+    answer = await peers.learning.JudgeTraces(request, timeout=JUDGING_DEADLINE_SECONDS)
+    return JudgedPage(
+        page,
+        verdicts={each.monitor_id: each for each in answer.monitors},
+        inclusions=await _explain_inclusions(store, peers, page, group),
+        breakages={trace.trace_id: trace.error for trace in answer.skipped if trace.error},
+    )
+
+
+async def _explain_inclusions(
+    store: Store, peers: Peers, page: Page, group: Sequence[AnyRow]
+) -> dict[str, dict[str, Verdict]]:
+    corrected = {monitor.key: monitor for monitor in group if monitor.revision}
+    if not corrected:
+        return {}
+    entries = {entry.trace_id: entry for entry in page.complete}
+    async with store.read() as connection:
+        keys = await find_trace_keys(connection, page.project_id, entries)
+        answers = await load_answers(connection, corrected if keys else [], keys.values())
+    entry_by_key = {key: entries[trace_id] for trace_id, key in keys.items()}
+    included: dict[int, list[FeedEntry]] = {}
+    for (monitor_key, trace_key), answer in answers.items():
+        if answer.fits:
+            included.setdefault(monitor_key, []).append(entry_by_key[trace_key])
+    return {
+        corrected[key].id: await explain(peers, corrected[key], traces, JUDGING_DEADLINE_SECONDS)
+        for key, traces in included.items()
+    }

@@ -1,0 +1,148 @@
+"""Agents take turns of one page each, so that no backlog holds up another agent's monitors."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from itertools import groupby
+from operator import attrgetter
+
+from sqlalchemy import select
+
+from tracewatch_common.background import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, repeating
+from tracewatch_common.errors import TracewatchError
+from tracewatch_monitors.judging.feed import Agent, FeedWatcher, agent_of
+from tracewatch_monitors.judging.lease import take_lease
+from tracewatch_monitors.judging.pages import judge_page, read_page
+from tracewatch_monitors.judging.recording import record_page, record_stall
+from tracewatch_monitors.monitors.lookup import LIVE, monitors_of
+from tracewatch_monitors.peers import OUTAGES, Peers
+from tracewatch_monitors.store import AnyRow, Store
+from tracewatch_monitors.tables import monitors
+
+logger = logging.getLogger(__name__)
+
+AGENTS_AT_ONCE = 3
+# About half a second of judging, which is how long a new trace may wait behind a backlog.
+MAX_PAGE_TRACES = 256
+# Bounds the time for which one page holds the event loop and SQLite's write lock.
+MAX_PAGE_RESULTS = 6_000
+# Only work left by a replica that died is found by looking.
+LOOK_EVERY_SECONDS = 20
+
+HAS_JUDGE = monitors.c.judge_version > 0
+
+
+class Turns:
+    def __init__(self, store: Store, peers: Peers, feed: FeedWatcher, replica: str) -> None:
+        self._store = store
+        self._peers = peers
+        self._feed = feed
+        self._replica = replica
+        self._due: set[Agent] = set()
+        self._working: dict[Agent, asyncio.Task[None]] = {}
+        # Its waiters are served in order, which is what makes the turns fair.
+        self._slots = asyncio.Semaphore(AGENTS_AT_ONCE)
+        self._wanted = asyncio.Queue[Agent]()
+
+    def request(self, agent: Agent) -> None:
+        """Gives the agent another turn, even if it is having one now."""
+        if agent not in self._due:
+            self._due.add(agent)
+            self._wanted.put_nowait(agent)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            async with (
+                repeating("Following the feed", self._follow_feed),
+                repeating("Looking for unfinished judging", self._find_unfinished),
+                repeating("Handing out turns", self._start_work),
+            ):
+                yield
+        finally:
+            for task in self._working.values():
+                task.cancel()
+            await asyncio.gather(*self._working.values(), return_exceptions=True)
+
+    async def _follow_feed(self) -> None:
+        for agent in await self._feed.wait_for_entries():
+            self.request(agent)
+
+    async def _find_unfinished(self) -> None:
+        unfinished = ~monitors.c.caught_up | monitors.c.stalled_since.is_not(None)
+        async with self._store.read() as connection:
+            found = await connection.execute(select(monitors).where(LIVE, HAS_JUDGE, unfinished))
+        for monitor in found:
+            self.request(agent_of(monitor))
+        await asyncio.sleep(LOOK_EVERY_SECONDS)
+
+    async def _start_work(self) -> None:
+        # Started here and not in `request`, so that no task inherits a caller's identity.
+        agent = await self._wanted.get()
+        if agent in self._due and agent not in self._working:
+            self._working[agent] = asyncio.create_task(self._work_through(agent))
+
+    async def _work_through(self, agent: Agent) -> None:
+        failures = 0
+        while agent in self._due:
+            try:
+                async with self._slots:
+                    self._due.discard(agent)
+                    # A page that ran out of time may pass in smaller parts.
+                    pause = await self._take_turn(agent, MAX_PAGE_TRACES >> failures)
+                failures = 0
+            except Exception as error:
+                await self._note_failure(agent, error)
+                pause = min(FIRST_RETRY_SECONDS * 2**failures, LONGEST_RETRY_SECONDS)
+                failures = min(failures + 1, MAX_PAGE_TRACES.bit_length())
+            if pause is not None:
+                self._due.add(agent)
+                await asyncio.sleep(pause)
+        del self._working[agent]
+
+    async def _take_turn(self, agent: Agent, most_traces: int) -> float | None:
+        """Judges a page for each position that the agent's monitors are at.
+
+        Returns the seconds until its next turn, or None when it has nothing left to judge.
+        """
+        ready = await self._monitors_with_judges(agent)
+        if not any(map(self._is_behind, ready)):
+            return None
+        if seconds := await take_lease(self._store, ready, self._replica):
+            return seconds
+        more, ahead = False, None
+        by_position = attrgetter("position")
+        for position, members in groupby(sorted(ready, key=by_position, reverse=True), by_position):
+            group = list(members)
+            if ahead is None and not any(map(self._is_behind, group)):
+                ahead = position
+                continue
+            size = max(min(most_traces, MAX_PAGE_RESULTS // len(group)), 1)
+            page = await read_page(self._peers, group[0], size, stop_at=ahead)
+            judged = await judge_page(self._store, self._peers, page, group)
+            async with self._store.write() as write:
+                await record_page(write, judged)
+            if any(each.judge_version for each in judged.verdicts.values()):
+                more, ahead = more or not page.is_last, page.next_position
+        return 0 if more else None
+
+    def _is_behind(self, monitor: AnyRow) -> bool:
+        unfinished = not monitor.caught_up or monitor.stalled_since is not None
+        return unfinished or self._feed.has_entries_for(monitor)
+
+    async def _monitors_with_judges(self, agent: Agent) -> Sequence[AnyRow]:
+        async with self._store.read() as connection:
+            return (await connection.execute(monitors_of(*agent).where(HAS_JUDGE))).all()
+
+    async def _note_failure(self, agent: Agent, error: Exception) -> None:
+        explained = isinstance(error, TracewatchError)
+        cause = str(error) if explained else "Internal error; the service's log has more"
+        if not isinstance(error, OUTAGES):
+            logger.error("Judging failed and will be tried again", exc_info=error)
+        # The database itself may be what is failing.
+        with suppress(Exception):
+            behind = filter(self._is_behind, await self._monitors_with_judges(agent))
+            if untold := [monitor.key for monitor in behind if monitor.last_error != cause]:
+                async with self._store.write() as write:
+                    await record_stall(write, untold, cause)

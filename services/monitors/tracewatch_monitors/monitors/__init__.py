@@ -1,0 +1,1 @@
+"""Monitors themselves: making, reading, changing and deleting them."""

@@ -1,0 +1,1 @@
+"""Starts runs, and takes in what the learning service has learned."""

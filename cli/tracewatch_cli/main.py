@@ -14,6 +14,7 @@ from tracewatch_cli.monitors import monitors
 from tracewatch_cli.options import DataDir, Project
 from tracewatch_cli.output import one_line
 from tracewatch_cli.part import Part, run_part
+from tracewatch_cli.prices import prices
 from tracewatch_common.errors import TracewatchError
 from tracewatch_common.settings import Settings
 
@@ -91,6 +92,7 @@ app.command()(analytics.catalog)
 app.add_typer(monitors, name="monitors")
 app.add_typer(access.projects, name="projects")
 app.add_typer(access.keys, name="keys")
+app.add_typer(prices, name="prices")
 
 
 def main() -> None:

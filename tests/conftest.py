@@ -10,6 +10,8 @@ from tests.support.stack import ADMIN_KEY, SERVICE_KEY, Stack
 from tracewatch_common.settings import Settings
 
 SHARED = Path(__file__).parents[2] / "shared"
+# Alert tests start their receivers on loopback.
+SESSION_SETTINGS = {"alert_allowed_networks": "127.0.0.1"}
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -52,14 +54,14 @@ def postgres_cluster():
 @pytest.fixture(scope="session")
 def sqlite_stack(tmp_path_factory):
     """The default set-up, for tests of what no database can change."""
-    with Stack(tmp_path_factory.mktemp("sqlite")) as stack:
+    with Stack(tmp_path_factory.mktemp("sqlite"), **SESSION_SETTINGS) as stack:
         yield stack
 
 
 @pytest.fixture(scope="session")
 def postgres_stack(tmp_path_factory, postgres_cluster):
     url = postgres_cluster.create_database()
-    with Stack(tmp_path_factory.mktemp("postgres"), database_url=url) as stack:
+    with Stack(tmp_path_factory.mktemp("postgres"), database_url=url, **SESSION_SETTINGS) as stack:
         yield stack
 
 

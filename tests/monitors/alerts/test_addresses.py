@@ -99,3 +99,8 @@ def test_allowed_networks_are_a_comma_separated_setting(monkeypatch):
     monkeypatch.setenv("TRACEWATCH_ALERT_ALLOWED_NETWORKS", "intranet")
     with pytest.raises(SetupError, match="TRACEWATCH_ALERT_ALLOWED_NETWORKS is not valid"):
         AddressSettings.load()
+
+
+def test_no_inside_network_is_allowed_by_default(monkeypatch):
+    monkeypatch.delenv("TRACEWATCH_ALERT_ALLOWED_NETWORKS", raising=False)
+    assert AddressSettings.load().alert_allowed_networks == ()

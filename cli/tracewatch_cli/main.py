@@ -96,6 +96,7 @@ app.add_typer(prices, name="prices")
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except TracewatchError as error:

@@ -88,6 +88,12 @@ def test_a_broken_document_keeps_what_came_before_and_says_where_it_broke():
     assert problems[12].endswith("the rest of the file was not read")
 
 
+def test_a_comment_above_a_document_does_not_turn_its_spans_into_traces():
+    text = '// exported today\n{\n "id": "a",\n "spans": [\n  {"id": "span"}\n ]\n}'
+    ids, problems = outcome(text)
+    assert (ids, list(problems)) == (["a"], [1])
+
+
 def test_an_array_that_never_closes_is_reported():
     ids, problems = outcome("[" + ",\n".join(LINES))
     assert (ids, list(problems)) == (["a", "b", "c"], [3])

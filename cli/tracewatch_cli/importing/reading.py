@@ -39,8 +39,11 @@ def read_values(file: io.BufferedReader) -> Iterator[Value | Problem]:
     # Bytes that are not UTF-8 pass as surrogates, so that they cost only their own line.
     with io.TextIOWrapper(binary, encoding="utf-8-sig", errors="surrogateescape") as decoded:
         text = _Text(decoded)
-        text.read_more()
-        yield from _document(text) if DOCUMENT_START.match(text.buffer) else _lines(text)
+        # A title or a comment says nothing about the layout.
+        while text.next_character() not in ("", "{", "["):
+            yield _take_line_value(text)
+        is_document = DOCUMENT_START.match(text.buffer, text.position)
+        yield from _document(text) if is_document else _lines(text)
     if text.damage:
         yield Problem(text.line, f"the file cannot be read past here: {text.damage}")
 
@@ -106,17 +109,18 @@ class _Text:
 
 def _lines(text: _Text) -> Iterator[Value | Problem]:
     while text.next_character():
-        number, line = text.line, text.take_line()
-        if line is None:
-            yield Problem(number, TOO_LARGE)
-            continue
-        try:
-            line.encode()
-            content = _decoder.decode(line)
-        except (ValueError, RecursionError) as error:
-            yield Problem(number, _explain(error))
-        else:
-            yield Value(number, content)
+        yield _take_line_value(text)
+
+
+def _take_line_value(text: _Text) -> Value | Problem:
+    number, line = text.line, text.take_line()
+    if line is None:
+        return Problem(number, TOO_LARGE)
+    try:
+        line.encode()
+        return Value(number, _decoder.decode(line))
+    except (ValueError, RecursionError) as error:
+        return Problem(number, _explain(error))
 
 
 def _document(text: _Text) -> Iterator[Value | Problem]:

@@ -46,7 +46,7 @@ def _to_message(monitor: AnyRow, board: Board, lag: pb.Lag | None, now: datetime
         trace_phrasing=monitor.trace_phrasing,
         issue_phrasing=monitor.issue_phrasing,
         group_ids=board.groups_holding(monitor.id),
-        status=_status(monitor, judge, now),
+        status=status_of(monitor, judge, now),
         feedback_consumed_through=to_timestamp(monitor.feedback_consumed_through),
         created_at=to_timestamp(monitor.created_at),
         updated_at=to_timestamp(monitor.updated_at),
@@ -59,7 +59,7 @@ def _to_message(monitor: AnyRow, board: Board, lag: pb.Lag | None, now: datetime
     )
 
 
-def _status(monitor: AnyRow, judge: JudgeStatus, now: datetime) -> pb.MonitorStatus.ValueType:
+def status_of(monitor: AnyRow, judge: JudgeStatus, now: datetime) -> pb.MonitorStatus.ValueType:
     cannot_learn = judge.error and not judge.version
     stalled = monitor.last_error and now - (monitor.stalled_since or now) > STALL_TOLERATED
     if cannot_learn or stalled:

@@ -23,6 +23,7 @@ from tracewatch_common.settings import Settings
 from tracewatch_monitors.access.api_keys import ApiKeyServicer
 from tracewatch_monitors.access.first_start import prepare_access
 from tracewatch_monitors.access.projects import ProjectServicer
+from tracewatch_monitors.alerts.wiring import alerting
 from tracewatch_monitors.board import BoardServicer
 from tracewatch_monitors.events import send_events
 from tracewatch_monitors.feedback.outbox import deliver_leftovers
@@ -47,6 +48,7 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
         open_access_control(settings) as access,
         open_store(settings, clock) as store,
         connect(settings) as peers,
+        alerting(store) as add_alert_servicers,
     ):
         await prepare_access(access.database, settings, clock())
         feed = FeedWatcher(peers)
@@ -69,6 +71,7 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
             add_ReviewServiceServicer_to_server(ReviewServicer(store, peers), server)
             add_BoardServiceServicer_to_server(BoardServicer(store), server)
             add_IssueServiceServicer_to_server(IssueServicer(store, peers), server)
+            add_alert_servicers(server)
 
         async with (
             turns.running(),

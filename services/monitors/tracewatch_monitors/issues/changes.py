@@ -4,6 +4,7 @@ from uuid import uuid4
 
 from tracewatch.analytics.v1.events_pb2 import EVENT_KIND_ISSUE_RESOLVED, EventKind, ReportedEvent
 from tracewatch_common.clock import to_timestamp
+from tracewatch_monitors.alerts.announcing import announce_issue
 from tracewatch_monitors.events import report
 from tracewatch_monitors.issues.reading import ISSUES
 from tracewatch_monitors.store import Write
@@ -23,3 +24,4 @@ async def record_change(write: Write, issue_key: int, kind: EventKind.ValueType)
         ),
     )
     await report(write, event)
+    await announce_issue(write, kind, issue)

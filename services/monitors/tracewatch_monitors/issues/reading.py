@@ -21,6 +21,7 @@ ISSUES = (
         monitors.c.project_id,
         monitors.c.agent_name,
         monitors.c.issue_phrasing,
+        monitors.c.caught_up,
         monitors.c.id.label("monitor_id"),
         monitors.c.name.label("monitor_name"),
     )

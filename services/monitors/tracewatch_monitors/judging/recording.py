@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import case, delete, func, update
 
+from tracewatch_monitors.alerts.announcing import announce_digests
 from tracewatch_monitors.feedback.corrections import load_answers
 from tracewatch_monitors.judging.pages import JudgedPage, Page
 from tracewatch_monitors.monitors.lookup import monitors_of
@@ -114,6 +115,7 @@ async def _advance(
     }
     if page.is_last:
         values["caught_up"] = True
+        await announce_digests(write, group)
     if page.complete:
         values["last_judged_at"] = write.now
     if breakages:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from tracewatch_monitors.alerts.tables import rate_alerts
 from tracewatch_monitors.issues.filing import assign_issues, recount_issues
 from tracewatch_monitors.results.counters import update_counters
 from tracewatch_monitors.results.pairs import Pair, among, delete_pairs
@@ -30,3 +31,4 @@ async def apply_changes(write: Write, changes: Sequence[Change]) -> None:
     await delete_pairs(write.connection, results, erased)
     await update_counters(write.connection, changes)
     await recount_issues(write, changes, new_issues)
+    write.leaves_work_in(rate_alerts)

@@ -1,10 +1,25 @@
 """Puts the analytics service together."""
 
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
-from tracewatch_analytics.storage.clickhouse import open_clickhouse
-from tracewatch_analytics.storage.tables import open_analytics_database
+import grpc
+
+from tracewatch.traces.v1.feed_pb2_grpc import add_FeedServiceServicer_to_server
+from tracewatch.traces.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
+from tracewatch.traces.v1.traces_pb2_grpc import add_TraceServiceServicer_to_server
+from tracewatch_analytics.feed.servicer import FeedServicer
+from tracewatch_analytics.ingest.intake import Intake
+from tracewatch_analytics.ingest.servicer import IngestServicer
+from tracewatch_analytics.loading.loader import Loader
+from tracewatch_analytics.prices.store import PriceStore
+from tracewatch_analytics.retention import keep_expiring
+from tracewatch_analytics.servicers import add_read_servicers
+from tracewatch_analytics.storage.stores import open_stores
+from tracewatch_analytics.traces.servicer import TraceServicer
+from tracewatch_common.background import repeating
 from tracewatch_common.clock import Clock, utc_now
 from tracewatch_common.serving import open_access_control, serving
 from tracewatch_common.settings import Settings
@@ -12,10 +27,26 @@ from tracewatch_common.settings import Settings
 
 @asynccontextmanager
 async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[None]:
-    async with (
-        open_access_control(settings) as access,
-        open_analytics_database(settings),
-        open_clickhouse(settings),
-        serving(settings, "analytics", access, lambda server: None),
-    ):
-        yield
+    async with open_access_control(settings) as access, open_stores(settings, clock) as stores:
+        prices = PriceStore(stores.database, clock)
+        feed = FeedServicer(stores)
+        replica = f"{socket.gethostname()}:{settings.port_of('analytics')}"
+        loader = Loader(stores, prices, replica, on_published=feed.wake_readers)
+        intake = Intake(stores, loader.wakeup)
+
+        def add_servicers(server: grpc.aio.Server) -> None:
+            add_IngestServiceServicer_to_server(IngestServicer(stores, intake, access), server)
+            add_TraceServiceServicer_to_server(TraceServicer(stores, prices, loader.wakeup), server)
+            add_FeedServiceServicer_to_server(feed, server)
+            add_read_servicers(server, stores.database, stores.clickhouse, prices, clock)
+
+        async with (
+            repeating("Committing traces", intake.commit_waiting),
+            repeating("Loading traces", loader.work),
+            repeating("Retention", partial(keep_expiring, stores)),
+            serving(settings, "analytics", access, add_servicers),
+        ):
+            try:
+                yield
+            finally:
+                feed.release_readers()

@@ -74,20 +74,12 @@ class ClickHouse:
         """Runs a statement that has no result. A mutation has finished when this returns."""
         await self._run("writes", lambda client: client.command(sql, dict(parameters or {})))
 
-    async def insert(
-        self, table: str, rows: Sequence[msgspec.Struct], token: str | None = None
-    ) -> None:
-        """Puts `array_like` structs, whose fields are named for columns, on disk.
-
-        Times are whole seconds since 1970. A second insert with the same `token` is dropped
-        whatever it holds, so a retry must send the very same rows.
-        """
+    async def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
+        """Puts `array_like` structs on disk. Fields are named for columns; times are seconds."""
 
         def write(client: Client) -> None:
             lines = msgspec.json.Encoder().encode_lines(rows)
-            once = {"insert_deduplication_token": token} if token else {"insert_deduplicate": 0}
-            columns = rows[0].__struct_fields__
-            client.raw_insert(table, columns, lines, once, "JSONCompactEachRow")
+            client.raw_insert(table, rows[0].__struct_fields__, lines, fmt="JSONCompactEachRow")
 
         if rows:
             await self._run("writes", write)

@@ -26,8 +26,11 @@ _EVERY_EVENT = """
     api_key_id LowCardinality(String)"""
 
 # `position` is the trace's place in the feed: one number for each trace, cheaper than its id.
-_FROM_A_TRACE = f"""{_EVERY_EVENT},
+_POSITION = """
     position UInt64 CODEC(Delta, ZSTD),
+    INDEX by_position position TYPE minmax"""
+
+_FROM_A_TRACE = f"""{_EVERY_EVENT},{_POSITION},
     trace_id String CODEC(ZSTD),
     agent_name LowCardinality(String),
     release LowCardinality(String),
@@ -113,10 +116,9 @@ ISSUE_EVENTS = Table(
 
 DOCUMENTS = Table(
     "documents",
-    """
+    f"""
     project_id LowCardinality(String),
-    agent_name LowCardinality(String),
-    position UInt64 CODEC(Delta, ZSTD),
+    agent_name LowCardinality(String),{_POSITION},
     received_at DateTime('UTC') CODEC(ZSTD),
     input_preview String CODEC(ZSTD),
     output_preview String CODEC(ZSTD),
@@ -129,12 +131,11 @@ DOCUMENTS = Table(
         merge_max_block_size = 512, max_bytes_to_merge_at_max_space_in_pool = 536870912""",
 )
 
-EVENT_TABLES = (GENERATIONS, TOOL_CALLS, SPAN_ERRORS, TRACES, ISSUE_EVENTS)
+TRACE_EVENT_TABLES = (GENERATIONS, TOOL_CALLS, SPAN_ERRORS, TRACES)
+EVENT_TABLES = (*TRACE_EVENT_TABLES, ISSUE_EVENTS)
 
 # The inbox forgets a trace once it is inserted, so inserts and merges must survive a power cut.
-_DURABLE = """
-    fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
-    non_replicated_deduplication_window = 1000"""
+_DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 
 
 def create_statements() -> list[str]:

@@ -1,6 +1,7 @@
 """The SQL tables. The ledger, inbox and feed are written in bulk: their times are microseconds."""
 
 from contextlib import AbstractAsyncContextManager
+from enum import IntEnum
 from pathlib import Path
 
 from sqlalchemy import (
@@ -13,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 from tracewatch_common.database import Database, UtcDateTime, open_database
@@ -23,7 +25,16 @@ metadata = MetaData()
 # In SQLite only INTEGER makes a key the row's own id, and it holds 64 bits.
 RowId = BigInteger().with_variant(Integer, "sqlite")
 
-# Every trace id whose events are kept, so that a repeat is known for one.
+
+class TraceState(IntEnum):
+    # A native trace, which takes no more spans.
+    WHOLE = 1
+    ROOTLESS = 2
+    ROOTED = 3
+    ERASED = 4
+
+
+# Every trace whose events are kept, so that a repeat is known for one.
 ledger = Table(
     "ledger",
     metadata,
@@ -31,38 +42,58 @@ ledger = Table(
     Column("trace_id", Text, primary_key=True),
     Column("received_at", BigInteger, nullable=False),
     Column("state", Integer, nullable=False),
-    # Both are null until the trace is loaded.
+    Column("span_count", Integer, nullable=False),
+    # The bytes accepted for it in all, and those still in the inbox.
+    Column("size", Integer, nullable=False),
+    Column("waiting_size", Integer, nullable=False),
+    # When the loader may take it; null when there is nothing to do.
+    Column("due_at", BigInteger),
+    # Of the version in ClickHouse; null when there is none.
     Column("position", BigInteger),
     Column("agent_name", Text),
+    Index("ledger_by_arrival", "received_at"),
+    Index(
+        "ledger_by_due_at",
+        "due_at",
+        "waiting_size",
+        sqlite_where=text("due_at IS NOT NULL"),
+        postgresql_where=text("due_at IS NOT NULL"),
+    ),
     sqlite_with_rowid=False,
 )
 
-# What is acknowledged and not yet loaded: a whole trace, some of its spans, or its erasure.
+# What is acknowledged and not yet loaded: a whole trace, or some of its spans.
 inbox = Table(
     "inbox",
     metadata,
     Column("id", RowId, primary_key=True),
     Column("project_id", Text, nullable=False),
     Column("trace_id", Text, nullable=False),
-    Column("received_at", BigInteger, nullable=False),
-    # When the loader may take it. Null once it is set aside.
-    Column("due_at", BigInteger),
-    Column("size", Integer, nullable=False),
-    Column("payload", LargeBinary, nullable=False),
-    Index("inbox_by_due_at", "due_at"),
-    Index("inbox_by_trace", "project_id", "trace_id"),
-    sqlite_autoincrement=True,
+    Column("api_key_id", Text, nullable=False),
+    Column("surface", Text, nullable=False),
+    Column("document", LargeBinary, nullable=False),
+    Index("inbox_by_trace", "trace_id"),
 )
 
-# One row: who may load, the batch being loaded, and how far the feed has come.
-loader = Table(
-    "loader",
+# One row. The positions after `head`, up to `sealed_through`, are being loaded by `holder`.
+lease = Table(
+    "lease",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("head", BigInteger, nullable=False),
+    Column("sealed_through", BigInteger, nullable=False),
     Column("holder", Text, nullable=False),
     Column("held_until", BigInteger, nullable=False),
-    Column("head", BigInteger, nullable=False),
-    Column("sealed_batch", LargeBinary),
+)
+
+# Positions whose rows must leave ClickHouse: a replaced version, or a batch that never finished.
+discards = Table(
+    "discards",
+    metadata,
+    Column("id", RowId, primary_key=True),
+    Column("first_position", BigInteger, nullable=False),
+    Column("last_position", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 feed = Table(

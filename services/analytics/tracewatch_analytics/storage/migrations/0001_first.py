@@ -1,4 +1,4 @@
-"""The ledger, inbox, loader, feed, agents and prices."""
+"""The ledger, inbox, lease, feed, agents and prices."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,8 +22,20 @@ def _create_ingest_tables() -> None:
         sa.Column("trace_id", sa.Text, primary_key=True),
         sa.Column("received_at", sa.BigInteger, nullable=False),
         sa.Column("state", sa.Integer, nullable=False),
+        sa.Column("span_count", sa.Integer, nullable=False),
+        sa.Column("size", sa.Integer, nullable=False),
+        sa.Column("waiting_size", sa.Integer, nullable=False),
+        sa.Column("due_at", sa.BigInteger),
         sa.Column("position", sa.BigInteger),
         sa.Column("agent_name", sa.Text),
+        sa.Index("ledger_by_arrival", "received_at"),
+        sa.Index(
+            "ledger_by_due_at",
+            "due_at",
+            "waiting_size",
+            sqlite_where=sa.text("due_at IS NOT NULL"),
+            postgresql_where=sa.text("due_at IS NOT NULL"),
+        ),
         sqlite_with_rowid=False,
     )
     op.create_table(
@@ -31,23 +43,29 @@ def _create_ingest_tables() -> None:
         sa.Column("id", RowId, primary_key=True),
         sa.Column("project_id", sa.Text, nullable=False),
         sa.Column("trace_id", sa.Text, nullable=False),
-        sa.Column("received_at", sa.BigInteger, nullable=False),
-        sa.Column("due_at", sa.BigInteger),
-        sa.Column("size", sa.Integer, nullable=False),
-        sa.Column("payload", sa.LargeBinary, nullable=False),
-        sa.Index("inbox_by_due_at", "due_at"),
-        sa.Index("inbox_by_trace", "project_id", "trace_id"),
-        sqlite_autoincrement=True,
+        sa.Column("api_key_id", sa.Text, nullable=False),
+        sa.Column("surface", sa.Text, nullable=False),
+        sa.Column("document", sa.LargeBinary, nullable=False),
+        sa.Index("inbox_by_trace", "trace_id"),
     )
-    loader = op.create_table(
-        "loader",
+    lease = op.create_table(
+        "lease",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("head", sa.BigInteger, nullable=False),
+        sa.Column("sealed_through", sa.BigInteger, nullable=False),
         sa.Column("holder", sa.Text, nullable=False),
         sa.Column("held_until", sa.BigInteger, nullable=False),
-        sa.Column("head", sa.BigInteger, nullable=False),
-        sa.Column("sealed_batch", sa.LargeBinary),
     )
-    op.bulk_insert(loader, [{"id": 1, "holder": "", "held_until": 0, "head": 0}])
+    op.bulk_insert(
+        lease, [{"id": 1, "head": 0, "sealed_through": 0, "holder": "", "held_until": 0}]
+    )
+    op.create_table(
+        "discards",
+        sa.Column("id", RowId, primary_key=True),
+        sa.Column("first_position", sa.BigInteger, nullable=False),
+        sa.Column("last_position", sa.BigInteger, nullable=False),
+        sqlite_autoincrement=True,
+    )
 
 
 def _create_feed_tables() -> None:

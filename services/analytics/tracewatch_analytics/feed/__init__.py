@@ -1,0 +1,1 @@
+"""The feed of complete traces, which the other services follow."""

@@ -1,0 +1,195 @@
+"""Decides, against the ledger, what is new, and puts that in the inbox."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any
+
+from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from tracewatch_analytics.settings import TraceSettings
+from tracewatch_analytics.storage.bulk import chunks
+from tracewatch_analytics.storage.tables import TraceState, inbox, ledger
+from tracewatch_analytics.traces.trace import MAX_SPANS, Trace, encode_document, to_microseconds
+from tracewatch_common.access.callers import Caller
+from tracewatch_common.database import upsert
+
+# The loader holds all of a trace in memory, however many requests brought it.
+MAX_TRACE_MIB = 128
+
+Key = tuple[str, str]
+LedgerRow = dict[str, Any]
+
+
+class Outcome(Enum):
+    ACCEPTED = auto()
+    DUPLICATE = auto()
+    TRACE_FULL = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A native trace, or the spans that one request holds of an OpenTelemetry trace."""
+
+    trace_id: str
+    state: TraceState
+    span_count: int
+    document: bytes
+
+    @classmethod
+    def of(cls, trace: Trace, state: TraceState) -> "Arrival":
+        return cls(trace.id, state, len(trace.spans), encode_document(trace))
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    project_id: str
+    sender: Caller
+    arrivals: Sequence[Arrival]
+
+
+async def record_deliveries(
+    connection: AsyncConnection,
+    deliveries: Sequence[Delivery],
+    settings: TraceSettings,
+    now: datetime,
+) -> list[list[Outcome]]:
+    """Gives the outcome of each arrival of each delivery."""
+    rules = _Rules(settings, now)
+    opened = await _open_rows(connection, deliveries, rules)
+    continued = await _lock_rows(connection, _continued_keys(deliveries, opened))
+    outcomes: list[list[Outcome]] = []
+    accepted = []
+    for delivery in deliveries:
+        outcomes.append([])
+        for arrival in delivery.arrivals:
+            key = (delivery.project_id, arrival.trace_id)
+            if opened.get(key) is arrival:
+                outcome = Outcome.ACCEPTED
+            else:
+                outcome = rules.continue_trace(continued.get(key), arrival)
+            outcomes[-1].append(outcome)
+            if outcome is Outcome.ACCEPTED:
+                accepted.append(_inbox_row(delivery, arrival))
+    if continued:
+        await connection.execute(_UPDATE_LEDGER, list(continued.values()))
+    if accepted:
+        await connection.execute(insert(inbox), accepted)
+    return outcomes
+
+
+class _Rules:
+    def __init__(self, settings: TraceSettings, now: datetime) -> None:
+        self._now = to_microseconds(now)
+        self._content_cutoff = settings.content_cutoff(now)
+        self._due_at = {
+            TraceState.WHOLE: self._now,
+            TraceState.ROOTED: self._now + int(settings.trace_quiet_seconds * 1e6),
+            TraceState.ROOTLESS: self._now + int(settings.rootless_trace_quiet_seconds * 1e6),
+        }
+
+    def open_trace(self, project_id: str, arrival: Arrival) -> LedgerRow:
+        return {
+            "project_id": project_id,
+            "trace_id": arrival.trace_id,
+            "received_at": self._now,
+            "state": arrival.state.value,
+            "span_count": arrival.span_count,
+            "size": len(arrival.document),
+            "waiting_size": len(arrival.document),
+            "due_at": self._due_at[arrival.state],
+        }
+
+    def continue_trace(self, row: LedgerRow | None, arrival: Arrival) -> Outcome:
+        """Once a trace's content has expired, a late span cannot be told from a repeated one."""
+        if (
+            row is None
+            or arrival.state is TraceState.WHOLE
+            or row["state"] in (TraceState.WHOLE, TraceState.ERASED)
+            or row["received_at"] <= self._content_cutoff
+        ):
+            return Outcome.DUPLICATE
+        size = len(arrival.document)
+        if (
+            row["span_count"] + arrival.span_count > MAX_SPANS
+            or row["size"] + size > MAX_TRACE_MIB << 20
+        ):
+            return Outcome.TRACE_FULL
+        row["span_count"] += arrival.span_count
+        row["size"] += size
+        row["waiting_size"] += size
+        if arrival.state is TraceState.ROOTED:
+            row["state"] = TraceState.ROOTED.value
+        awaits_root = row["state"] == TraceState.ROOTLESS and row["position"] is None
+        row["due_at"] = self._due_at[TraceState.ROOTLESS if awaits_root else TraceState.ROOTED]
+        return Outcome.ACCEPTED
+
+
+async def _open_rows(
+    connection: AsyncConnection, deliveries: Sequence[Delivery], rules: _Rules
+) -> dict[Key, Arrival]:
+    """Enters unknown traces in the ledger, and gives the arrival that opened each."""
+    firsts: dict[Key, Arrival] = {}
+    for delivery in deliveries:
+        for arrival in delivery.arrivals:
+            firsts.setdefault((delivery.project_id, arrival.trace_id), arrival)
+    # Replicas that lock rows in one order cannot deadlock.
+    rows = [rules.open_trace(key[0], firsts[key]) for key in sorted(firsts)]
+    statement = upsert(connection, ledger).on_conflict_do_nothing()
+    opened = await connection.execute(
+        statement.returning(ledger.c.project_id, ledger.c.trace_id), rows
+    )
+    return {(project, trace): firsts[project, trace] for project, trace in opened.all()}
+
+
+def _continued_keys(
+    deliveries: Sequence[Delivery], opened: dict[Key, Arrival]
+) -> dict[str, set[str]]:
+    by_project: dict[str, set[str]] = {}
+    for delivery in deliveries:
+        by_project.setdefault(delivery.project_id, set()).update(
+            arrival.trace_id
+            for arrival in delivery.arrivals
+            if arrival.state is not TraceState.WHOLE
+            and opened.get((delivery.project_id, arrival.trace_id)) is not arrival
+        )
+    return by_project
+
+
+async def _lock_rows(
+    connection: AsyncConnection, trace_ids: dict[str, set[str]]
+) -> dict[Key, LedgerRow]:
+    rows = {}
+    for project_id in sorted(trace_ids):
+        for some in chunks(sorted(trace_ids[project_id])):
+            query = (
+                select(*_LOCKED_COLUMNS)
+                .where(ledger.c.project_id == project_id, ledger.c.trace_id.in_(some))
+                .order_by(ledger.c.trace_id)
+                .with_for_update()
+            )
+            for row in await connection.execute(query):
+                rows[project_id, row.of_trace] = row._asdict()
+    return rows
+
+
+def _inbox_row(delivery: Delivery, arrival: Arrival) -> dict[str, Any]:
+    return {
+        "project_id": delivery.project_id,
+        "trace_id": arrival.trace_id,
+        "api_key_id": delivery.sender.api_key_id,
+        "surface": delivery.sender.surface,
+        "document": arrival.document,
+    }
+
+
+_LOCKED_COLUMNS = (
+    ledger.c.project_id.label("of_project"),
+    ledger.c.trace_id.label("of_trace"),
+    *ledger.c["received_at", "state", "span_count", "size", "waiting_size", "due_at", "position"],
+)
+_UPDATE_LEDGER = update(ledger).where(
+    ledger.c.project_id == bindparam("of_project"), ledger.c.trace_id == bindparam("of_trace")
+)

@@ -1,0 +1,106 @@
+"""The one way in. Requests that arrive together share a commit, and overload is refused early."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from sqlalchemy import func, select
+
+from tracewatch_analytics.ingest.arrivals import Delivery, Outcome, record_deliveries
+from tracewatch_analytics.storage.stores import Stores
+from tracewatch_analytics.storage.tables import ledger
+from tracewatch_common.background import Wakeup
+from tracewatch_common.channels import MAX_MESSAGE_BYTES
+from tracewatch_common.errors import Unavailable
+
+Result = TypeVar("Result")
+
+MAX_HELD_BYTES = 2 * MAX_MESSAGE_BYTES
+# Reading a request this small takes less time than handing it to a thread.
+MAX_INLINE_BYTES = 16 * 1024
+BACKLOG_TRUSTED_SECONDS = 1.0
+
+
+class Intake:
+    def __init__(self, stores: Stores, loader_wakeup: Wakeup) -> None:
+        self._stores = stores
+        self._loader_wakeup = loader_wakeup
+        self._held_bytes = 0
+        self._one_reader = asyncio.Lock()
+        self._waiting: list[tuple[Delivery, asyncio.Future[list[Outcome]]]] = []
+        self._has_waiting = asyncio.Event()
+        self._backlogged_projects: set[str] = set()
+        self._backlog_read_at = -BACKLOG_TRUSTED_SECONDS
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        """Counts a request against the memory that ingest may use, until it is answered."""
+        if self._held_bytes + size > MAX_HELD_BYTES:
+            raise Unavailable("Traces are arriving faster than they are stored; try again shortly")
+        self._held_bytes += size
+        try:
+            yield
+        finally:
+            self._held_bytes -= size
+
+    async def read(self, size: int, work: Callable[[], Result]) -> Result:
+        """Large requests are read one at a time: a parsed one takes many times its size."""
+        if size <= MAX_INLINE_BYTES:
+            return work()
+        async with self._one_reader:
+            return await asyncio.to_thread(work)
+
+    async def store(self, delivery: Delivery) -> list[Outcome]:
+        """Returns once what is new in the delivery is on disk."""
+        if not delivery.arrivals:
+            return []
+        await self._refresh_backlog()
+        if delivery.project_id in self._backlogged_projects:
+            raise Unavailable("This project's traces are waiting to be stored; try again shortly")
+        stored: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
+        self._waiting.append((delivery, stored))
+        self._has_waiting.set()
+        return await stored
+
+    async def commit_waiting(self) -> None:
+        await self._has_waiting.wait()
+        self._has_waiting.clear()
+        group, self._waiting = self._waiting, []
+        deliveries = [delivery for delivery, _ in group]
+        try:
+            async with self._stores.database.write() as connection:
+                outcomes = await record_deliveries(
+                    connection, deliveries, self._stores.settings, self._stores.clock()
+                )
+        except Exception as error:
+            for _, stored in group:
+                if not stored.done():
+                    stored.set_exception(error)
+            return
+        self._loader_wakeup.notify()
+        for (_, stored), outcome in zip(group, outcomes, strict=True):
+            if not stored.done():
+                stored.set_result(outcome)
+
+    async def _refresh_backlog(self) -> None:
+        if time.monotonic() - self._backlog_read_at < BACKLOG_TRUSTED_SECONDS:
+            return
+        self._backlog_read_at = time.monotonic()
+        due = (
+            select(ledger.c.project_id, ledger.c.waiting_size)
+            .where(ledger.c.due_at <= self._stores.now())
+            .cte()
+            # Otherwise SQLite walks the whole ledger in project order to save itself a sort.
+            .prefix_with("MATERIALIZED")
+        )
+        backlogged = (
+            select(due.c.project_id)
+            .group_by(due.c.project_id)
+            .having(
+                func.sum(due.c.waiting_size) > int(self._stores.settings.max_backlog_mib * 2**20)
+            )
+        )
+        async with self._stores.database.read() as connection:
+            self._backlogged_projects = set(await connection.scalars(backlogged))

@@ -1,0 +1,167 @@
+"""Reads native trace JSON. Only what leaves a trace without a name or a shape is refused."""
+
+import hashlib
+import json
+import uuid
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from tracewatch_analytics.ingest.conventions import CALL_NAMES, Vocabulary
+from tracewatch_analytics.ingest.usage import read_usage
+from tracewatch_analytics.ingest.values import (
+    TOO_DEEP,
+    read_content,
+    read_label,
+    read_number,
+    read_time,
+)
+from tracewatch_analytics.traces.trace import (
+    MAX_LABEL_CHARACTERS,
+    MAX_SPANS,
+    Span,
+    SpanType,
+    Status,
+    Trace,
+)
+from tracewatch_common.errors import InvalidInput
+
+Record = dict[str, Any]
+
+# Python refuses to convert an integer of more than 4,300 digits.
+MAX_INTEGER_DIGITS = 4000
+SPAN_TYPES: dict[str, SpanType] = {"generation": "generation", "tool": "tool"}
+_CALL_VOCABULARY = Vocabulary(CALL_NAMES)
+
+
+class _Timing(NamedTuple):
+    started_at: datetime
+    ended_at: datetime | None
+    duration_ms: float | None
+
+
+def parse_json(text: bytes, what: str) -> Any:
+    """NaN and the infinities, which strict JSON lacks, become strings."""
+    try:
+        return json.loads(text, parse_constant=str, parse_int=_parse_integer, strict=False)
+    except ValueError as error:
+        raise InvalidInput(f"{what} is not valid JSON: {error}") from None
+    except RecursionError:
+        raise InvalidInput(TOO_DEEP) from None
+
+
+def read_trace(sent: Any, received_at: datetime) -> Trace:
+    record = _require_object(sent, "trace")
+    trace_id = _read_key(record, "id") or str(uuid.uuid4())
+    name = _read_key(record, "name")
+    if name is None:
+        raise InvalidInput("trace.name is required: it names the agent")
+    timing = _read_timing(record, received_at)
+    status, error = _read_outcome(record)
+    return Trace(
+        id=trace_id,
+        name=name,
+        status=status,
+        error=error,
+        started_at=timing.started_at,
+        ended_at=timing.ended_at,
+        duration_ms=timing.duration_ms,
+        input=read_content(record.get("input")),
+        output=read_content(record.get("output")),
+        thread_id=read_label(record.get("thread_id")),
+        user_id=read_label(record.get("user_id")),
+        release=read_label(record.get("release")),
+        environment=read_label(record.get("environment")),
+        metadata=read_content(record.get("metadata")),
+        spans=_read_spans(record.get("spans"), trace_id, timing.started_at),
+    )
+
+
+def _read_spans(sent: Any, trace_id: str, trace_start: datetime) -> list[Span]:
+    if sent is None:
+        return []
+    if not isinstance(sent, list):
+        raise InvalidInput("trace.spans must be an array")
+    if len(sent) > MAX_SPANS:
+        raise InvalidInput(f"A trace may hold at most {MAX_SPANS:,} spans")
+    spans: dict[str, Span] = {}
+    for index, item in enumerate(sent):
+        span = _read_span(item, index, trace_id, trace_start)
+        if spans.setdefault(span.id, span) is not span:
+            raise InvalidInput(f"trace.spans[{index}] repeats the span id {span.id[:100]}")
+    return list(spans.values())
+
+
+def _read_span(sent: Any, index: int, trace_id: str, trace_start: datetime) -> Span:
+    record = _require_object(sent, f"trace.spans[{index}]")
+    name = read_label(record.get("name"))
+    if name is None:
+        raise InvalidInput(f"trace.spans[{index}].name is required")
+    kind = SPAN_TYPES.get(str(record.get("type")).lower(), "span")
+    attributes = _object_or_none(read_content(record.get("attributes")))
+    facts = _CALL_VOCABULARY.read(attributes) if attributes else {}
+    own_usage = _object_or_none(record.get("usage"))
+    usage = own_usage and read_usage({"total_tokens": facts.get("total_tokens"), **own_usage})
+    timing = _read_timing(record, trace_start)
+    status, error = _read_outcome(record)
+    return Span(
+        id=read_label(record.get("id")) or _derive_span_id(trace_id, index),
+        parent_id=read_label(record.get("parent_id")),
+        name=name,
+        type=kind,
+        status=status,
+        error=error,
+        started_at=timing.started_at,
+        ended_at=timing.ended_at,
+        duration_ms=timing.duration_ms,
+        input=read_content(record.get("input")),
+        output=read_content(record.get("output")),
+        model=read_label(record.get("model") or facts.get("model")),
+        provider=read_label(record.get("provider") or facts.get("provider")),
+        tool_name=(read_label(record.get("tool_name")) or name) if kind == "tool" else None,
+        usage=usage or (read_usage(facts) if facts else None),
+        attributes=attributes,
+        metadata=read_content(record.get("metadata")),
+    )
+
+
+def _read_timing(record: Record, default_start: datetime) -> _Timing:
+    start, end = read_time(record.get("started_at")), read_time(record.get("ended_at"))
+    duration_ms = read_number(record.get("duration_ms"))
+    if duration_ms is None and start and end and start <= end:
+        duration_ms = (end - start) / timedelta(milliseconds=1)
+    return _Timing(start or default_start, end, duration_ms)
+
+
+def _read_outcome(record: Record) -> tuple[Status, Any]:
+    error = read_content(record.get("error")) or None
+    status = record.get("status")
+    failed = error is not None or (isinstance(status, str) and status.upper() == "ERROR")
+    return ("ERROR" if failed else "OK"), error
+
+
+def _read_key(record: Record, field: str) -> str | None:
+    value = record.get(field)
+    label = read_label(value)
+    if label is None and value not in (None, ""):
+        raise InvalidInput(f"trace.{field} must be a string")
+    if label is not None and len(label) > MAX_LABEL_CHARACTERS:
+        raise InvalidInput(f"trace.{field} may hold at most {MAX_LABEL_CHARACTERS} characters")
+    return label
+
+
+def _derive_span_id(trace_id: str, index: int) -> str:
+    return hashlib.blake2b(f"{trace_id}/{index}".encode(), digest_size=8).hexdigest()
+
+
+def _parse_integer(digits: str) -> int | str:
+    return int(digits) if len(digits) <= MAX_INTEGER_DIGITS else digits
+
+
+def _require_object(value: Any, path: str) -> Record:
+    if not isinstance(value, dict):
+        raise InvalidInput(f"{path} must be an object")
+    return value
+
+
+def _object_or_none(value: Any) -> Record | None:
+    return value if isinstance(value, dict) else None

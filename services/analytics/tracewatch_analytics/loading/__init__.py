@@ -1,0 +1,1 @@
+"""From the inbox to ClickHouse and the feed, exactly once."""

@@ -1,0 +1,161 @@
+"""Records a batch that is in ClickHouse: in the feed, the ledger and the lifetime counts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import and_, bindparam, case, delete, insert, null, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from tracewatch.traces.v1.feed_pb2 import (
+    FEED_ENTRY_KIND_ERASURE,
+    FEED_ENTRY_KIND_FIRST,
+    FEED_ENTRY_KIND_REVISION,
+)
+from tracewatch_analytics.loading.batch import Item
+from tracewatch_analytics.storage.bulk import chunks
+from tracewatch_analytics.storage.tables import TraceState, agents, discards, feed, inbox, ledger
+from tracewatch_common.database import upsert
+
+# A trace that cannot be loaded stays in the inbox, where a later release may be able to read it.
+SET_ASIDE_SECONDS = 3600
+
+Agent = tuple[str, str]
+Entry = dict[str, Any]
+
+_IS_THE_TRACE = and_(
+    ledger.c.project_id == bindparam("of_project"), ledger.c.trace_id == bindparam("of_trace")
+)
+# Spans or an erasure may have come since the batch was read; then the trace stays due.
+_IS_UP_TO_DATE = and_(
+    ledger.c.waiting_size == bindparam("loaded_size"), ledger.c.state == bindparam("loaded_state")
+)
+_MARK_LOADED = (
+    update(ledger)
+    .where(_IS_THE_TRACE)
+    .values(
+        due_at=case((_IS_UP_TO_DATE, null()), else_=ledger.c.due_at),
+        waiting_size=ledger.c.waiting_size - bindparam("loaded_size"),
+        span_count=ledger.c.span_count - bindparam("repeated_spans"),
+    )
+)
+
+
+async def publish(connection: AsyncConnection, items: Sequence[Item], now: int) -> None:
+    loaded = [item for item in items if not item.set_aside]
+    if loaded:
+        await _extend_feed(connection, loaded, now)
+        await _forget_replaced(connection, loaded)
+        await _mark_loaded(connection, loaded)
+    for item in items:
+        if item.set_aside:
+            await connection.execute(
+                update(ledger)
+                .where(_IS_THE_TRACE, ledger.c.state != TraceState.ERASED)
+                .values(due_at=now + SET_ASIDE_SECONDS * 10**6),
+                {"of_project": item.project_id, "of_trace": item.trace_id},
+            )
+
+
+async def _extend_feed(connection: AsyncConnection, items: Sequence[Item], now: int) -> None:
+    entries: dict[Agent, list[Entry]] = {}
+    gained: Counter[Agent] = Counter()
+    for item in items:
+        new_agent = item.row.agent_name if item.row else None
+        if item.replaced_position and item.old_agent is not None and item.old_agent != new_agent:
+            agent = (item.project_id, item.old_agent)
+            entries.setdefault(agent, []).append(_erasure_entry(item, now))
+            gained[agent] -= 1
+        if new_agent is not None:
+            agent = (item.project_id, new_agent)
+            entries.setdefault(agent, []).append(_version_entry(item))
+            gained[agent] += item.old_agent != new_agent
+    if not entries:
+        return
+
+    statement = upsert(connection, agents)
+    statement = statement.on_conflict_do_update(
+        index_elements=["project_id", "name"],
+        set_={
+            "lifetime_traces": agents.c.lifetime_traces + statement.excluded.lifetime_traces,
+            "position": statement.excluded.position,
+        },
+    )
+    moved = await connection.execute(
+        statement.returning(agents.c.project_id, agents.c.name, agents.c.id),
+        [
+            {
+                "project_id": project_id,
+                "name": name,
+                "lifetime_traces": gained[project_id, name],
+                "position": own[-1]["position"],
+            }
+            for (project_id, name), own in entries.items()
+        ],
+    )
+    rows = [
+        {**entry, "agent_id": agent_id}
+        for project_id, name, agent_id in moved.all()
+        if name  # A trace that names no agent is never judged.
+        for entry in entries[project_id, name]
+    ]
+    if rows:
+        await connection.execute(insert(feed), rows)
+
+
+def _version_entry(item: Item) -> Entry:
+    assert item.row is not None
+    return {
+        "position": item.position,
+        "kind": FEED_ENTRY_KIND_REVISION if item.old_position else FEED_ENTRY_KIND_FIRST,
+        "trace_id": item.trace_id,
+        "started_at": item.row.started_at_us,
+        "received_at": item.received_at,
+        "release": item.row.release,
+        "environment": item.row.environment,
+    }
+
+
+def _erasure_entry(item: Item, now: int) -> Entry:
+    return {
+        "position": item.position - 1,
+        "kind": FEED_ENTRY_KIND_ERASURE,
+        "trace_id": item.trace_id,
+        "started_at": item.received_at,
+        "received_at": now,
+        "release": "",
+        "environment": "",
+    }
+
+
+async def _forget_replaced(connection: AsyncConnection, items: Sequence[Item]) -> None:
+    replaced = [item.replaced_position for item in items if item.replaced_position]
+    if replaced:
+        await connection.execute(delete(feed).where(feed.c.position.in_(replaced)))
+        await connection.execute(
+            insert(discards), [{"first_position": old, "last_position": old} for old in replaced]
+        )
+
+
+async def _mark_loaded(connection: AsyncConnection, items: Sequence[Item]) -> None:
+    in_lock_order = sorted(items, key=lambda item: (item.project_id, item.trace_id))
+    await connection.execute(_MARK_LOADED, [_ledger_change(item) for item in in_lock_order])
+    for some in chunks([piece.id for item in items for piece in item.pieces]):
+        await connection.execute(delete(inbox).where(inbox.c.id.in_(some)))
+
+
+def _ledger_change(item: Item) -> dict[str, Any]:
+    position, agent_name = item.old_position, item.old_agent
+    if item.row:
+        position, agent_name = item.position, item.row.agent_name
+    elif item.is_erased:
+        position = agent_name = None
+    return {
+        "of_project": item.project_id,
+        "of_trace": item.trace_id,
+        "loaded_size": item.waiting_size,
+        "loaded_state": item.state,
+        "repeated_spans": item.repeated_spans,
+        "position": position,
+        "agent_name": agent_name,
+    }

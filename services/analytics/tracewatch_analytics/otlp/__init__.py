@@ -1,0 +1,1 @@
+"""OpenTelemetry: reading spans in each convention, and assembling them into traces."""

@@ -1,0 +1,77 @@
+"""Frees the disk of what has expired. Any replica may do it, at any time, more than once."""
+
+import asyncio
+from collections.abc import Iterable
+
+from sqlalchemy import Delete, delete, select, tuple_
+
+from tracewatch_analytics.settings import MICROSECONDS_A_DAY
+from tracewatch_analytics.storage.bulk import CHUNK_SIZE
+from tracewatch_analytics.storage.schema import DOCUMENTS, EVENT_TABLES, Table
+from tracewatch_analytics.storage.stores import Stores
+from tracewatch_analytics.storage.tables import feed, inbox, ledger
+from tracewatch_analytics.traces.trace import from_microseconds
+
+INTERVAL_SECONDS = 600
+
+
+async def keep_expiring(stores: Stores) -> None:
+    await expire(stores)
+    await asyncio.sleep(INTERVAL_SECONDS)
+
+
+async def expire(stores: Stores) -> None:
+    """Drops each day of arrival whose last trace has expired."""
+    today = stores.now() // MICROSECONDS_A_DAY
+    content_from = (today - stores.settings.content_retention_days) * MICROSECONDS_A_DAY
+    events_from = (today - stores.settings.event_retention_days) * MICROSECONDS_A_DAY
+
+    await _drop_days(stores, [DOCUMENTS], content_from)
+    old_entries = select(feed.c.position).where(feed.c.received_at < content_from).limit(CHUNK_SIZE)
+    await _delete_all(stores, delete(feed).where(feed.c.position.in_(old_entries.correlate(None))))
+
+    # An id is forgotten only after its events, so a repeat can never count beside the original.
+    await _drop_days(stores, EVENT_TABLES, events_from)
+    key = ledger.c["project_id", "trace_id"]
+    old_ids = select(*key).where(ledger.c.received_at < events_from).correlate(None)
+    never_loaded = old_ids.where(ledger.c.due_at.is_not(None))
+    waiting_key = tuple_(*inbox.c["project_id", "trace_id"])
+    await _delete_all(stores, delete(inbox).where(waiting_key.in_(never_loaded)))
+    await _delete_all(stores, delete(ledger).where(tuple_(*key).in_(old_ids.limit(CHUNK_SIZE))))
+    await _shrink_sqlite_file(stores)
+
+
+async def _drop_days(stores: Stores, tables: Iterable[Table], kept_from: int) -> None:
+    expired = await stores.clickhouse.query(
+        """SELECT DISTINCT table, partition_id FROM system.parts
+        WHERE database = currentDatabase() AND table IN {tables:Array(String)}
+            AND active AND partition_id < {day:String}""",
+        {"tables": [t.name for t in tables], "day": f"{from_microseconds(kept_from):%Y%m%d}"},
+        lane="writes",
+    )
+    for table, day in expired:
+        await stores.clickhouse.command(f"ALTER TABLE {table} DROP PARTITION ID '{day}'")
+
+
+async def _delete_all(stores: Stores, some: Delete) -> None:
+    """In short transactions, between which ingest goes on."""
+    while True:
+        async with stores.database.write() as connection:
+            if (await connection.execute(some)).rowcount < CHUNK_SIZE:
+                return
+
+
+async def _shrink_sqlite_file(stores: Stores) -> None:
+    """PostgreSQL's own vacuum does the same there."""
+    if stores.shared:
+        return
+    while True:
+        async with stores.database.write() as connection:
+            before = (await connection.exec_driver_sql("PRAGMA freelist_count")).scalar_one()
+            driver = (await connection.get_raw_connection()).driver_connection
+            assert driver is not None
+            # The pragma frees a page for each row fetched, and SQLAlchemy would fetch none.
+            await driver.execute_fetchall(f"PRAGMA incremental_vacuum({CHUNK_SIZE})")
+            after = (await connection.exec_driver_sql("PRAGMA freelist_count")).scalar_one()
+        if after in (0, before):
+            return

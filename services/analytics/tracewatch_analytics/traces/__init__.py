@@ -1,0 +1,1 @@
+"""What a trace is, the rules that give its totals, and reading traces back."""

@@ -1,0 +1,78 @@
+import asyncio
+
+import msgspec
+from sqlalchemy import select
+
+from tracewatch.traces.v1 import traces_pb2 as pb
+from tracewatch.traces.v1.trace_pb2 import TraceStats
+from tracewatch.traces.v1.traces_pb2_grpc import TraceServiceServicer
+from tracewatch_analytics.loading.rows import Origin, Rows
+from tracewatch_analytics.prices.store import PriceStore
+from tracewatch_analytics.storage.stores import Stores
+from tracewatch_analytics.storage.tables import agents
+from tracewatch_analytics.traces import erasure
+from tracewatch_analytics.traces.documents import fetch, locate
+from tracewatch_analytics.traces.listing import list_traces, read_stats, to_stats
+from tracewatch_analytics.traces.messages import to_message
+from tracewatch_analytics.traces.trace import Trace, decode_document, to_microseconds
+from tracewatch_common.background import Wakeup
+from tracewatch_common.errors import InvalidInput, NotFound
+from tracewatch_common.guard import Context
+
+
+class TraceServicer(TraceServiceServicer):
+    def __init__(self, stores: Stores, prices: PriceStore, loader_wakeup: Wakeup) -> None:
+        self._stores = stores
+        self._prices = prices
+        self._loader_wakeup = loader_wakeup
+
+    async def ListTraces(
+        self, request: pb.ListTracesRequest, context: Context
+    ) -> pb.ListTracesResponse:
+        return await list_traces(self._stores, request)
+
+    async def GetTrace(self, request: pb.GetTraceRequest, context: Context) -> pb.GetTraceResponse:
+        located = await locate(self._stores, request.project_id, [request.trace_id])
+        found = await fetch(self._stores, request.project_id, located)
+        if not found:
+            raise NotFound("Trace not found")
+        [(where, document)] = found
+        trace = await asyncio.to_thread(decode_document, document)
+        stats = await self._stats(request.project_id, where.position, trace)
+        return await asyncio.to_thread(lambda: pb.GetTraceResponse(trace=to_message(trace, stats)))
+
+    async def ListAgentNames(
+        self, request: pb.ListAgentNamesRequest, context: Context
+    ) -> pb.ListAgentNamesResponse:
+        query = select(agents.c.name).where(
+            agents.c.project_id == request.project_id,
+            agents.c.name != "",
+            agents.c.lifetime_traces > 0,
+        )
+        async with self._stores.database.read() as connection:
+            return pb.ListAgentNamesResponse(agent_names=sorted(await connection.scalars(query)))
+
+    async def DeleteTraces(
+        self, request: pb.DeleteTracesRequest, context: Context
+    ) -> pb.DeleteTracesResponse:
+        given = [name for name in ("trace_ids", "thread_id", "user_id") if getattr(request, name)]
+        if len(given) != 1:
+            raise InvalidInput("Give exactly one of trace_ids, thread_id and user_id")
+        trace_ids = list(request.trace_ids) or await erasure.find_traces(
+            self._stores, request.project_id, given[0], getattr(request, given[0])
+        )
+        await erasure.mark_erased(self._stores, request.project_id, trace_ids)
+        self._loader_wakeup.notify()
+        await erasure.wait_until_erased(self._stores, request.project_id)
+        return pb.DeleteTracesResponse()
+
+    async def _stats(self, project_id: str, position: int | None, trace: Trace) -> TraceStats:
+        """The stored totals or, for a trace that is still on its way, those it will have."""
+        started_at = to_microseconds(trace.started_at)
+        if position and (
+            stored := await read_stats(self._stores, project_id, position, started_at)
+        ):
+            return stored
+        origin = Origin(project_id, 0, 0, "", "")
+        row = await asyncio.to_thread(Rows().add, trace, b"", origin, await self._prices.book())
+        return to_stats(msgspec.structs.asdict(row))

@@ -1,0 +1,35 @@
+"""A trace's spans as a tree, whatever their parent ids say."""
+
+from tracewatch_analytics.traces.trace import Trace
+
+
+def parents_of(trace: Trace) -> dict[str, str | None]:
+    """Each span's parent, with every parent listed before its children.
+
+    A span whose parent is missing hangs under the root, and so does the least id of a cycle.
+    """
+    claimed = {span.id: span.parent_id for span in trace.spans}
+    root = trace.root_span_id
+    parents: dict[str, str | None] = {} if root is None else {root: None}
+    for span_id, parent in claimed.items():
+        if parent in parents:
+            parents.setdefault(span_id, parent)
+        elif span_id not in parents:
+            for ancestor in reversed(_unplaced_ancestry(span_id, claimed, parents)):
+                parents[ancestor] = claimed[ancestor] if claimed[ancestor] in parents else root
+    return parents
+
+
+def _unplaced_ancestry(
+    span_id: str, claimed: dict[str, str | None], placed: dict[str, str | None]
+) -> list[str]:
+    """The span and its ancestors, upwards to the first that is placed. Cuts a cycle it meets."""
+    path: dict[str, int] = {}
+    current: str | None = span_id
+    while current is not None and current in claimed and current not in placed:
+        if current in path:
+            claimed[min(list(path)[path[current] :])] = None
+            return _unplaced_ancestry(span_id, claimed, placed)
+        path[current] = len(path)
+        current = claimed[current]
+    return list(path)

@@ -2,15 +2,16 @@
 
 import asyncio
 import importlib
-import logging
 import os
 import signal
 import sys
+from contextlib import AsyncExitStack
 from enum import StrEnum
 
 import uvloop
 
 from tracewatch_common.errors import SetupError
+from tracewatch_common.logs import configure_logging
 from tracewatch_common.settings import Settings
 
 READY = "ready"
@@ -21,13 +22,6 @@ class Part(StrEnum):
     ANALYTICS = "analytics"
     LEARNING = "learning"
     GATEWAY = "gateway"
-
-
-def configure_logging(name: str, settings: Settings) -> None:
-    logging.basicConfig(format=f"%(asctime)s %(levelname)s {name}: %(message)s")
-    # Libraries stay at warning: their debug lines hold SQL parameters and request bodies.
-    for package in ("cli", "common", *Part):
-        logging.getLogger(f"tracewatch_{package}").setLevel(settings.log_level.upper())
 
 
 def stop_requested() -> asyncio.Event:
@@ -44,7 +38,14 @@ async def run_part(part: Part, settings: Settings, *, supervised: bool = False) 
         _stop_with_supervisor(stop)
     # Imported by name, so that a process pays only for the part that it runs.
     service = importlib.import_module(f"tracewatch_{part}.service")
-    async with service.running(settings):
+    async with AsyncExitStack() as running:
+        if settings.metrics_port:
+            from tracewatch_common.metrics import serving_metrics
+
+            # `up` runs all four on one host, on consecutive ports.
+            port = settings.metrics_port + (list(Part).index(part) if supervised else 0)
+            running.enter_context(serving_metrics(settings.host, port))
+        await running.enter_async_context(service.running(settings))
         if supervised:
             print(READY, flush=True)
             # Nobody reads the pipe from here on, and a full one would block a library that prints.

@@ -5,7 +5,9 @@ from typing import Any
 
 import grpc
 
+from tracewatch_common import tls
 from tracewatch_common.errors import from_rpc_error
+from tracewatch_common.logs import REQUEST_ID, request_id
 from tracewatch_common.settings import ServiceName, Settings
 
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
@@ -13,7 +15,7 @@ MAX_REQUEST_BYTES = 64 * 1024 * 1024
 MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES + 1024 * 1024
 DEFAULT_DEADLINE_SECONDS = 30.0
 
-CHANNEL_OPTIONS = [
+CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.lb_policy_name", "round_robin"),
     # The default back-off grows to two minutes, long after a restarted service is ready.
@@ -24,23 +26,29 @@ CHANNEL_OPTIONS = [
 ]
 
 
-def open_channel(settings: Settings, service: ServiceName) -> grpc.aio.Channel:
+def open_channel(
+    settings: Settings, service: ServiceName, *interceptors: grpc.aio.ClientInterceptor
+) -> grpc.aio.Channel:
     """A channel that carries no credential of its own, for calls made on a user's behalf."""
-    return grpc.aio.insecure_channel(settings.address_of(service), CHANNEL_OPTIONS)
+    target = settings.address_of(service)
+    credentials = tls.channel_credentials(settings)
+    if credentials is None:
+        return grpc.aio.insecure_channel(target, CHANNEL_OPTIONS, interceptors=interceptors or None)
+    options = [*CHANNEL_OPTIONS]
+    if settings.tls_server_name:
+        options.append(("grpc.ssl_target_name_override", settings.tls_server_name))
+    return grpc.aio.secure_channel(target, credentials, options, interceptors=interceptors or None)
 
 
 def open_service_channel(settings: Settings, service: ServiceName) -> grpc.aio.Channel:
     """Between services: calls carry the service key and a deadline, and raise our own errors."""
-    interceptor = _ServiceCalls(service, settings.require_service_key())
-    return grpc.aio.insecure_channel(
-        settings.address_of(service), CHANNEL_OPTIONS, interceptors=[interceptor]
-    )
+    return open_channel(settings, service, _ServiceCalls(service, settings.require_service_key()))
 
 
 class _ServiceCalls(grpc.aio.UnaryUnaryClientInterceptor):
     def __init__(self, service: ServiceName, service_key: str) -> None:
         self._service = service
-        self._metadata = grpc.aio.Metadata(("authorization", f"Bearer {service_key}"))
+        self._authorization = "authorization", f"Bearer {service_key}"
 
     async def intercept_unary_unary(
         self,
@@ -51,7 +59,7 @@ class _ServiceCalls(grpc.aio.UnaryUnaryClientInterceptor):
         details = grpc.aio.ClientCallDetails(
             method=client_call_details.method,
             timeout=client_call_details.timeout or DEFAULT_DEADLINE_SECONDS,
-            metadata=self._metadata,
+            metadata=grpc.aio.Metadata(self._authorization, (REQUEST_ID, request_id.get())),
             credentials=None,
             wait_for_ready=client_call_details.wait_for_ready,
         )

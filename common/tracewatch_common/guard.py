@@ -1,28 +1,35 @@
 """What stands before every RPC: the key, its scope, the project, and the request's own rules."""
 
 import logging
+import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from typing import Any, NoReturn, cast
+from functools import partial
+from typing import Any, cast
 
 import grpc
 from google.protobuf.message import Message
+from prometheus_client import Histogram
 
 from tracewatch.api.v1.options_pb2 import SCOPE_SERVICE, Scope
 from tracewatch_common.access.callers import SURFACE_METADATA, Caller, Surface, current_caller
 from tracewatch_common.access.control import AccessControl
 from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, TracewatchError
+from tracewatch_common.logs import REQUEST_ID, begin_request
 from tracewatch_common.protos import enum_words
 from tracewatch_common.validation import validate
 
 logger = logging.getLogger(__name__)
 
 Context = grpc.aio.ServicerContext[Any, Any]
+Servicer = Callable[[Message, Context], Awaitable[Message]]
 Scopes = Collection[Scope.ValueType]
 
 OPEN_SERVICES = ("/grpc.health.v1.", "/grpc.reflection.")
 GATEWAY_SURFACES = ("rest", "otlp", "dashboard")
 # A reason travels as metadata, which clients cap at 8 KiB; a character can take 12 bytes there.
 MAX_REASON_CHARACTERS = 600
+
+RPC_SECONDS = Histogram("tracewatch_rpc_seconds", "Time to answer an RPC.", ["rpc", "code"])
 
 
 class Guard(grpc.aio.ServerInterceptor):
@@ -40,24 +47,34 @@ class Guard(grpc.aio.ServerInterceptor):
         if handler is None or path.startswith(OPEN_SERVICES):
             return handler
 
-        async def guarded(request: Message, context: Context) -> Any:
-            try:
-                current_caller.set(await self._admit(path, request, context))
-                return await handler.unary_unary(request, context)
-            except TracewatchError as error:
-                await _refuse(context, error)
-            except Exception:
-                logger.exception("%s failed", path)
-                await _refuse(
-                    context, TracewatchError("Internal error; the service's log has more")
-                )
-
         return grpc.unary_unary_rpc_method_handler(
-            guarded, handler.request_deserializer, handler.response_serializer
+            partial(self._answer, path, handler.unary_unary),
+            handler.request_deserializer,
+            handler.response_serializer,
         )
 
-    async def _admit(self, path: str, request: Message, context: Context) -> Caller:
+    async def _answer(
+        self, path: str, servicer: Servicer, request: Message, context: Context
+    ) -> Any:
+        started = time.perf_counter()
         metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
+        begin_request(metadata.get(REQUEST_ID, ""))
+        try:
+            current_caller.set(await self._admit(path, request, metadata))
+            response = await servicer(request, context)
+        except TracewatchError as error:
+            refusal = error
+        except Exception:
+            logger.exception("%s failed", path)
+            refusal = TracewatchError("Internal error; the service's log has more")
+        else:
+            _record(path, grpc.StatusCode.OK, started)
+            return response
+        _record(path, refusal.code, started)
+        reason = str(refusal)[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
+        return await context.abort(refusal.code, reason, trailing_metadata=(EXPLAINED,))
+
+    async def _admit(self, path: str, request: Message, metadata: Mapping[str, str]) -> Caller:
         claimed = metadata.get(SURFACE_METADATA)
         surface = cast("Surface", claimed if claimed in GATEWAY_SURFACES else "grpc")
         caller = await self._access.authenticate(metadata.get("authorization", ""), surface)
@@ -89,6 +106,7 @@ def _describe_missing_scope(caller: Caller, scopes: Scopes) -> str:
     return f"This call needs a key with the {wanted} scope, and this one has {words[caller.scope]}"
 
 
-async def _refuse(context: Context, error: TracewatchError) -> NoReturn:
-    reason = str(error)[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
-    await context.abort(error.code, reason, trailing_metadata=(EXPLAINED,))
+def _record(path: str, code: grpc.StatusCode, started: float) -> None:
+    seconds = time.perf_counter() - started
+    RPC_SECONDS.labels(path, code.name).observe(seconds)
+    logger.info("%s %s %.1f ms", path, code.name, 1000 * seconds)

@@ -8,7 +8,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from tracewatch_common import ports
+from tracewatch_common import ports, tls
 from tracewatch_common.access.control import AccessControl
 from tracewatch_common.access.tables import open_access_database
 from tracewatch_common.channels import MAX_MESSAGE_BYTES
@@ -60,7 +60,11 @@ async def serving(
     reflection.enable_server_reflection(listed, server)
 
     ports.require_free(settings.host, settings.port_of(name))
-    server.add_insecure_port(join_host_port(settings.host, settings.port_of(name)))
+    address = join_host_port(settings.host, settings.port_of(name))
+    if credentials := tls.server_credentials(settings):
+        server.add_secure_port(address, credentials)
+    else:
+        server.add_insecure_port(address)
     await server.start()
     try:
         yield

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from tracewatch_common.errors import SetupError
@@ -67,6 +67,19 @@ class Settings(EnvironmentSettings):
     first_project: str = "Default"
 
     log_level: Literal["debug", "info", "warning", "error"] = "warning"
+    log_format: Literal["text", "json"] = "text"
+    metrics_port: int | None = Field(None, ge=1, le=65535 - len(SERVICES))
+
+    tls_cert_file: FilePath | None = None
+    tls_key_file: FilePath | None = None
+    tls_ca_file: FilePath | None = None
+    tls_server_name: str | None = None
+
+    @model_validator(mode="after")
+    def _tls_files_come_together(self) -> Self:
+        if bool(self.tls_cert_file) != bool(self.tls_key_file):
+            raise ValueError(f"set both {ENV_PREFIX}TLS_CERT_FILE and {ENV_PREFIX}TLS_KEY_FILE")
+        return self
 
     def port_of(self, service: ServiceName) -> int:
         """The port that `service` listens on when it runs with these settings."""
@@ -81,6 +94,11 @@ class Settings(EnvironmentSettings):
     def local_host(self) -> str:
         """The address at which this machine reaches a part that listens on `host`."""
         return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
+    @property
+    def local_url(self) -> str:
+        scheme = "https" if self.tls_cert_file else "http"
+        return f"{scheme}://{join_host_port(self.local_host, self.port)}"
 
     def require_service_key(self) -> str:
         if self.service_key is None:

@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
 import uvicorn
 
-from tracewatch_common import ports
+from tracewatch_common import ports, tls
 from tracewatch_common.settings import Settings
 from tracewatch_gateway.app import build_app
+from tracewatch_gateway.observing import observed
 from tracewatch_gateway.services import connect
 
 STOP_GRACE_SECONDS = 5
@@ -24,10 +25,13 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[None]:
+    tls.require_usable_certificate(settings)
     with ports.listen(settings.host, settings.port) as listener:
         async with connect(settings) as services:
             config = uvicorn.Config(
-                build_app(services),
+                observed(build_app(services)),
+                ssl_certfile=settings.tls_cert_file,
+                ssl_keyfile=settings.tls_key_file,
                 lifespan="off",
                 ws="none",
                 log_config=None,

@@ -15,6 +15,7 @@ from tracewatch.access.v1.api_keys_pb2 import GetCurrentApiKeyRequest
 from tracewatch_common.access.callers import SURFACE_METADATA, Surface
 from tracewatch_common.channels import open_channel
 from tracewatch_common.errors import Forbidden, Unauthenticated, Unavailable, from_rpc_error
+from tracewatch_common.logs import REQUEST_ID, request_id
 from tracewatch_common.protos import all_methods, rpc_path, served_by
 from tracewatch_common.settings import SERVICES, ServiceName, Settings
 
@@ -45,7 +46,11 @@ class Services:
         """Calls the RPC that takes this type of request, and raises the error that it raised."""
         service, rpc = self._rpcs[request.DESCRIPTOR.full_name]
         require_credential(authorization)
-        metadata |= {"authorization": authorization, SURFACE_METADATA: surface}
+        metadata |= {
+            "authorization": authorization,
+            SURFACE_METADATA: surface,
+            REQUEST_ID: request_id.get(),
+        }
         try:
             return await rpc(
                 request, metadata=tuple(metadata.items()), timeout=CALL_DEADLINE_SECONDS

@@ -7,6 +7,7 @@ from functools import partial
 
 import grpc
 
+from tracewatch.api.v1.options_pb2 import SCOPE_INGEST
 from tracewatch.traces.v1.feed_pb2_grpc import add_FeedServiceServicer_to_server
 from tracewatch.traces.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
 from tracewatch.traces.v1.traces_pb2_grpc import add_TraceServiceServicer_to_server
@@ -14,6 +15,7 @@ from tracewatch_analytics.feed.servicer import FeedServicer
 from tracewatch_analytics.ingest.intake import Intake
 from tracewatch_analytics.ingest.servicer import IngestServicer
 from tracewatch_analytics.loading.loader import Loader
+from tracewatch_analytics.otlp.servicer import EXPORT, OtlpServicer
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.retention import keep_expiring
 from tracewatch_analytics.servicers import add_read_servicers
@@ -38,13 +40,14 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
             add_IngestServiceServicer_to_server(IngestServicer(stores, intake, access), server)
             add_TraceServiceServicer_to_server(TraceServicer(stores, prices, loader.wakeup), server)
             add_FeedServiceServicer_to_server(feed, server)
+            OtlpServicer(intake, access, clock).add_to(server)
             add_read_servicers(server, stores.database, stores.clickhouse, prices, clock)
 
         async with (
             repeating("Committing traces", intake.commit_waiting),
             repeating("Loading traces", loader.work),
             repeating("Retention", partial(keep_expiring, stores)),
-            serving(settings, "analytics", access, add_servicers),
+            serving(settings, "analytics", access, add_servicers, {EXPORT: [SCOPE_INGEST]}),
         ):
             try:
                 yield

@@ -42,7 +42,11 @@ def read_content(value: Any, depth: int = MAX_DEPTH) -> Any:
 def without_blobs(text: str) -> str:
     if len(text) < MIN_BLOB_CHARACTERS or ";base64," not in text:
         return text
-    return _DATA_URL.sub(_blob_marker, text)
+    return _DATA_URL.sub(_replace_blob, text)
+
+
+def blob_marker(media_type: str, size: int) -> str:
+    return f"[{media_type} of {size:,} bytes, not stored]"
 
 
 def read_label(value: Any) -> str | None:
@@ -90,8 +94,8 @@ def _valid_unicode(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def _blob_marker(url: re.Match[str]) -> str:
+def _replace_blob(url: re.Match[str]) -> str:
     characters = url.end(2) - url.start(2)
     if characters < MIN_BLOB_CHARACTERS:
         return url[0]
-    return f"[{url[1] or 'data'} of {characters * 3 // 4:,} bytes, not stored]"
+    return blob_marker(url[1] or "data", characters * 3 // 4)

@@ -31,7 +31,10 @@ def test_occurrences_are_grouped_by_how_they_went_wrong(scene, monitor, issue):
 
     assert page == {
         "issues": [scene.api.get(issue).json()],
-        "total": 2, "limit": 1, "offset": 0, "has_more": True,
+        "total": 2,
+        "limit": 1,
+        "offset": 0,
+        "has_more": True,
     }
     assert {
         "monitor_id": monitor.id,

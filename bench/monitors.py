@@ -87,7 +87,7 @@ def time_reads(project, monitor, trace_ids):
 
 
 async def add_history(project, total):
-    """Records made-up verdicts for the first monitor as judging would, and copies them to the rest."""
+    """Records made-up verdicts for one monitor as judging would, and copies them to the rest."""
     known = {
         key: value for key, value in project.stack.settings.items() if key in Settings.model_fields
     }

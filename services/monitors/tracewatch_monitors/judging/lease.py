@@ -3,8 +3,10 @@
 It only saves work: if two ever do judge the same page, the second one's results are not recorded.
 """
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Sequence
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from sqlalchemy import update
 
@@ -12,6 +14,9 @@ from tracewatch_monitors.store import AnyRow, Store
 from tracewatch_monitors.tables import monitors
 
 LEASE = timedelta(seconds=10)
+RENEW_EVERY_SECONDS = 3
+
+Outcome = TypeVar("Outcome")
 
 
 async def take_lease(store: Store, group: Sequence[AnyRow], replica: str) -> float:
@@ -32,6 +37,21 @@ async def take_lease(store: Store, group: Sequence[AnyRow], replica: str) -> flo
             update(monitors).where(wanted).values(leased_by=replica, leased_until=now + LEASE)
         )
     return 0
+
+
+async def keeping_lease(
+    store: Store, group: Sequence[AnyRow], replica: str, work: Awaitable[Outcome]
+) -> Outcome:
+    """Renews the lease until `work` is done, which takes long when an LLM teacher is asked."""
+    task = asyncio.ensure_future(work)
+    try:
+        while True:
+            await asyncio.wait([task], timeout=RENEW_EVERY_SECONDS)
+            if task.done():
+                return task.result()
+            await take_lease(store, group, replica)
+    finally:
+        task.cancel()
 
 
 def _held_by_another(group: Sequence[AnyRow], replica: str, now: datetime) -> float:

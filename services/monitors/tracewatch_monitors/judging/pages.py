@@ -46,7 +46,10 @@ async def read_page(peers: Peers, monitor: AnyRow, size: int, stop_at: int | Non
             limit=size,
         )
     )
-    next_position = feed.next_position if stop_at is None else min(feed.next_position, stop_at)
+    # Another replica of analytics may not have seen this far yet, and a position never goes back.
+    next_position = max(feed.next_position, monitor.position)
+    if stop_at is not None:
+        next_position = min(next_position, stop_at)
     entries = [entry for entry in feed.entries if entry.position <= next_position]
     return Page(
         project_id=monitor.project_id,

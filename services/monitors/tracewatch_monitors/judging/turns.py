@@ -12,7 +12,7 @@ from sqlalchemy import select
 from tracewatch_common.background import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, repeating
 from tracewatch_common.errors import TracewatchError
 from tracewatch_monitors.judging.feed import Agent, FeedWatcher, agent_of
-from tracewatch_monitors.judging.lease import take_lease
+from tracewatch_monitors.judging.lease import keeping_lease, take_lease
 from tracewatch_monitors.judging.pages import judge_page, read_page
 from tracewatch_monitors.judging.recording import record_page, record_stall
 from tracewatch_monitors.monitors.lookup import LIVE, monitors_of
@@ -120,7 +120,8 @@ class Turns:
                 continue
             size = max(min(most_traces, MAX_PAGE_RESULTS // len(group)), 1)
             page = await read_page(self._peers, group[0], size, stop_at=ahead)
-            judged = await judge_page(self._store, self._peers, page, group)
+            judging = judge_page(self._store, self._peers, page, group)
+            judged = await keeping_lease(self._store, ready, self._replica, judging)
             async with self._store.write() as write:
                 await record_page(write, judged)
             if any(each.judge_version for each in judged.verdicts.values()):

@@ -152,14 +152,14 @@ def test_review_offers_only_uncorrected_traces_and_the_rate_starts_unverified(sq
     still_offered = [trace["trace_id"] for trace in shop.get(f"{monitor}/review")["traces"]]
     assert still_offered
     assert offered[0]["trace_id"] not in still_offered
-    assert shop.get(monitor)["judge"]["accuracy"]["verified"] is False
+    assert shop.get(monitor)["judge_status"]["accuracy"]["verified"] is False
 
 
 def test_a_behavior_that_no_check_can_prove_says_so_at_creation(sqlite_stack):
     shop = Shop(sqlite_stack)
     vague = BEHAVIOR | {"expected_behavior": "When asked for a refund, the agent is warm and kind."}
 
-    judge = shop.post(f"{shop.path}/monitors", agent_name="shop", **vague)["judge"]
+    judge = shop.post(f"{shop.path}/monitors", agent_name="shop", **vague)["judge_status"]
 
     assert judge["can_only_suspect"]
     assert judge["advice"]

@@ -55,7 +55,7 @@ def _to_message(monitor: AnyRow, board: Board, lag: pb.Lag | None, now: datetime
         last_error_at=to_timestamp(monitor.last_error_at),
         last_judged_at=to_timestamp(monitor.last_judged_at),
         skipped_count=monitor.skipped_count,
-        judge=judge,
+        judge_status=judge,
     )
 
 

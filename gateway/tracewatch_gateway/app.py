@@ -13,6 +13,7 @@ from tracewatch_common.errors import TracewatchError, Unavailable
 from tracewatch_gateway.bodies import BodyReader
 from tracewatch_gateway.mcp.routes import mcp_routes
 from tracewatch_gateway.openapi.routes import openapi_routes
+from tracewatch_gateway.otlp import otlp_routes
 from tracewatch_gateway.responses import error_response, json_response
 from tracewatch_gateway.rest.transcoder import rest_routes
 from tracewatch_gateway.services import Services
@@ -23,6 +24,7 @@ def build_app(services: Services) -> ASGIApp:
     routes = [
         *_probe_routes(services),
         *rest_routes(services, bodies),
+        *otlp_routes(services, bodies),
         *mcp_routes(services),
         *openapi_routes(),
     ]

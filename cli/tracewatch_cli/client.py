@@ -1,5 +1,6 @@
 """The REST client of the commands. Beside a local `up` it needs no settings."""
 
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,9 +81,28 @@ def open_client(url: str, key: str) -> Iterator[Client]:
     # Proxy variables are for the outside world; honouring them would hand a proxy the key.
     is_local = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
     with httpx.Client(
-        base_url=url, headers=headers, timeout=TIMEOUT_SECONDS, trust_env=not is_local
+        base_url=url,
+        headers=headers,
+        timeout=TIMEOUT_SECONDS,
+        trust_env=not is_local,
+        **_tls_options(Settings.load()),
     ) as http:
         yield Client(http)
+
+
+def _tls_options(settings: Settings) -> dict[str, Any]:
+    def name_server(request: "httpx.Request") -> None:
+        request.extensions["sni_hostname"] = settings.tls_server_name
+
+    options: dict[str, Any] = {}
+    if settings.tls_ca_file:
+        try:
+            options["verify"] = ssl.create_default_context(cafile=settings.tls_ca_file)
+        except OSError:
+            raise SetupError(f"{ENV_PREFIX}TLS_CA_FILE must hold PEM certificates") from None
+    if settings.tls_server_name:
+        options["event_hooks"] = {"request": [name_server]}
+    return options
 
 
 @contextmanager

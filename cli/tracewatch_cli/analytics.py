@@ -23,13 +23,13 @@ def catalog(form: As = Format.TABLE, project: Project = None, data_dir: DataDir 
     with connect(data_dir) as client:
         body = client.call("GET", f"{lookup.project_path(client, project)}/analytics/catalog")
     rows = [
-        {
-            "event": event["name"],
-            "strings": [each["field"] for each in event["dimensions"]],
-            "numbers": [each["field"] for each in event["measures"]],
-            "cost": event["cost_measures"],
-        }
+        {"event": event["name"], "field": "", "type": "", "aggs": []} | field
         for event in body["events"]
+        for field in [
+            {"aggs": ["count", *event["cost_measures"]]},
+            *event["measures"],
+            *event["dimensions"],
+        ]
     ]
     print_result(form, body, rows)
 

@@ -2,19 +2,21 @@
 
 import csv
 import json
+import math
 import re
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any
+
+from rich.cells import cell_len
 
 Row = Mapping[str, Any]
 
 # What moves the cursor, starts an escape sequence, reverses the line, or cannot be encoded.
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 FORMULA = re.compile(r"\s*[=+\-@]")
-# Into a pipe, a row is never folded.
-PIPE_WIDTH = 100_000
 
 
 class Format(StrEnum):
@@ -46,26 +48,18 @@ def print_result(form: Format, body: Any, rows: Sequence[Row]) -> None:
 
 
 def print_table(rows: Sequence[Row]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
+    """Columns that do not fit the terminal go on below, beside the first column again."""
     if not rows:
         warn("Nothing to show.")
         return
-    table = Table(box=None, pad_edge=False)
-    columns = _columns(rows)
-    for column in columns:
-        is_number = any(type(row.get(column)) in (int, float) for row in rows)
-        table.add_column(
-            Text(one_line(column)),
-            justify="right" if is_number else "left",
-            no_wrap=is_number or column == "id",
-            overflow="fold",
-        )
-    for row in rows:
-        table.add_row(*(Text(_for_reading(row.get(column))) for column in columns))
-    Console(width=None if sys.stdout.isatty() else PIPE_WIDTH).print(table)
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    first, *others = (_padded_column(rows, name) for name in _columns(rows))
+    blocks = [first]
+    for column in others:
+        if blocks[-1] is not first and cell_len(f"{blocks[-1][0]}  {column[0]}") > room:
+            blocks.append(first)
+        blocks[-1] = [f"{left}  {right}" for left, right in zip(blocks[-1], column, strict=True)]
+    print("\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks))
 
 
 def print_record(record: Row) -> None:
@@ -85,6 +79,14 @@ def flatten(record: Row, prefix: str = "") -> dict[str, Any]:
 
 def pick(record: Row, *keys: str) -> Row:
     return {key: record[key] for key in keys}
+
+
+def _padded_column(rows: Sequence[Row], name: str) -> list[str]:
+    cells = [one_line(name), *(_for_reading(row.get(name)) for row in rows)]
+    width = max(map(cell_len, cells))
+    is_number = any(type(row.get(name)) in (int, float) for row in rows)
+    padded = [(" " * (width - cell_len(cell)), cell) for cell in cells]
+    return [gap + cell if is_number else cell + gap for gap, cell in padded]
 
 
 def _print_csv(rows: Sequence[Row]) -> None:

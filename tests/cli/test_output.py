@@ -21,6 +21,19 @@ def test_a_table_shows_markup_and_control_characters_as_text(capsys):
     assert row == r"[bold]a[/] :smile: \u001b]0;title\u0007\u009b2J\u202e b"
 
 
+def test_a_table_too_wide_for_the_terminal_goes_on_below(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "20")
+    rows = [{"tool": "検索", "calls": 1200, "p95": 0.5, "failed": None, "last": True}]
+    assert printed(capsys, Format.TABLE, rows).splitlines() == [
+        "tool  calls  p95",
+        "検索  1,200  0.5",
+        "",
+        "tool  failed  last",
+        "検索  -       yes",
+    ]
+
+
 def test_json_loses_nothing_and_holds_no_control_character(capsys):
     rows = [{"text": TRICKY + "é\ud83d", "count": 2**70}]
     text = printed(capsys, Format.JSON, rows)

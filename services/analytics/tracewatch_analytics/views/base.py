@@ -2,7 +2,6 @@
 
 import asyncio
 
-from tracewatch.analytics.v1 import cost_pb2
 from tracewatch.analytics.v1 import views_pb2 as pb
 from tracewatch_analytics.query.catalog import GENERATIONS, TRACES
 from tracewatch_analytics.query.shaping import Row
@@ -13,6 +12,7 @@ from tracewatch_analytics.views.panel import (
     ROOT_STATUS_KNOWN,
     TRACE_COST,
     Panel,
+    coverage_of,
     total,
     usd,
 )
@@ -44,9 +44,7 @@ async def base_view(panel: Panel) -> pb.BaseView:
         cost_by_model=[
             pb.AmountsPoint(**point) for point in models.by_date(lambda cell: usd(cell["cost"]))
         ],
-        cost_by_model_coverage=cost_pb2.ATTRIBUTION_COVERAGE_NONE
-        if models.truncated
-        else cost_pb2.ATTRIBUTION_COVERAGE_ALL,
+        cost_by_model_coverage=coverage_of((step["cost"].cost for step in steps), models.rows),
     )
 
 

@@ -1,11 +1,17 @@
 """What the views share: one request's window and steps, and short ways to ask about them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tracewatch.analytics.v1.cost_pb2 import Cost
+from tracewatch.analytics.v1.cost_pb2 import (
+    ATTRIBUTION_COVERAGE_ALL,
+    ATTRIBUTION_COVERAGE_NONE,
+    AttributionCoverage,
+    Cost,
+)
 from tracewatch.analytics.v1.query_pb2 import GenerationCost
 from tracewatch_analytics.query.buckets import BUCKETS
 from tracewatch_analytics.query.catalog import TRACES, Event
@@ -38,6 +44,13 @@ def share(part: int, whole: int) -> float | None:
 
 def usd(cost: Cost | GenerationCost) -> float | None:
     return cost.estimated_cost_usd if cost.HasField("estimated_cost_usd") else None
+
+
+def coverage_of(costs: Iterable[Cost], by_model: Iterable[Row]) -> AttributionCoverage.ValueType:
+    """Calls are dated by their own start, so at a window's edge they may not add up to traces."""
+    whole = sum(cost.estimated_cost_usd for cost in costs)
+    parts = sum(row["cost"].estimated_cost_usd for row in by_model)
+    return ATTRIBUTION_COVERAGE_ALL if math.isclose(whole, parts) else ATTRIBUTION_COVERAGE_NONE
 
 
 def _count_roots(alias: str, operator: str, status: str) -> Measure:

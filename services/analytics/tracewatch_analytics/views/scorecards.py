@@ -1,7 +1,6 @@
 """The `agent_scorecard` and `model_scorecard` views."""
 
 import asyncio
-import math
 
 from tracewatch.analytics.v1 import cost_pb2
 from tracewatch.analytics.v1 import views_pb2 as pb
@@ -16,6 +15,7 @@ from tracewatch_analytics.views.panel import (
     ROOT_STATUS_KNOWN,
     TRACE_COST,
     Panel,
+    coverage_of,
     measure,
     share,
     total,
@@ -83,11 +83,6 @@ async def model_scorecard(panel: Panel) -> pb.ModelScorecard:
     ]
     cost: cost_pb2.Cost = overall["cost"].cost
     cost.model_breakdown_truncated |= truncated
-    adds_up = math.isclose(sum(row.estimated_cost_usd for row in rows), cost.estimated_cost_usd)
     return pb.ModelScorecard(
-        rows=rows,
-        cost=cost,
-        cost_attribution_coverage=cost_pb2.ATTRIBUTION_COVERAGE_ALL
-        if adds_up
-        else cost_pb2.ATTRIBUTION_COVERAGE_NONE,
+        rows=rows, cost=cost, cost_attribution_coverage=coverage_of([cost], models)
     )

@@ -18,43 +18,44 @@ from tracewatch_analytics.views.panel import (
     share,
 )
 
-# When a trace has each kind of telemetry.
-OF_THE_TRACE = {
+HAS_TOKENS = "(input_tokens IS NOT NULL OR output_tokens IS NOT NULL)"
+# When a trace shows that its project sends each kind of telemetry.
+SENT = {
     "root_status": "root_status_code != ''",
     "root_duration": "root_duration_ms IS NOT NULL",
     "agents": "agent_name != ''",
     "tools": "tool_count > 0",
+    "tokens": HAS_TOKENS,
+    "model": "generations_with_model > 0",
+    "provider": "generations_with_provider > 0",
     "cost_basis": "estimated_cost_usd IS NOT NULL",
 }
-# How many of a trace's model calls have it. The trace has it when they all do.
-OF_EVERY_CALL = {
+# A trace has these only when every one of its model calls does.
+CALLS_WITH = {
     "tokens": "generations_with_usage",
     "model": "generations_with_model",
     "provider": "generations_with_provider",
 }
-NEED_A_MODEL_CALL = {*OF_EVERY_CALL, "cost_basis"}
+NEED_A_MODEL = {*CALLS_WITH, "cost_basis"}
 
 
 def _count_where(alias: str, condition: str) -> Measure:
     return Measure(alias, "sum", Field(alias, "integer", "", condition))
 
 
-WITH_MODEL_CALLS = _count_where("with_model_calls", "generation_count > 0")
-OBSERVED = [
-    *(_count_where(name, condition) for name, condition in OF_THE_TRACE.items()),
-    *(
-        _count_where(name, f"{calls} > 0 AND {calls} = generation_count")
-        for name, calls in OF_EVERY_CALL.items()
-    ),
-]
-EVER_SENT = OF_THE_TRACE | {name: f"{calls} > 0" for name, calls in OF_EVERY_CALL.items()}
+def _count_observed(name: str) -> Measure:
+    in_full = f" AND {CALLS_WITH[name]} = generation_count" if name in CALLS_WITH else ""
+    return _count_where(name, SENT[name] + in_full)
+
+
+USING_A_MODEL = _count_where("using_a_model", f"generation_count > 0 OR {HAS_TOKENS}")
 
 
 async def window_view(panel: Panel) -> pb.WindowView:
     runs = [COUNT_TRACES, *LATENCY, FAILED_RUNS, ROOT_STATUS_KNOWN]
     latency, totals = await asyncio.gather(
         panel.series(TRACES, LATENCY),
-        panel.totals(TRACES, [*runs, TRACE_COST, WITH_MODEL_CALLS, *OBSERVED]),
+        panel.totals(TRACES, [*runs, TRACE_COST, USING_A_MODEL, *map(_count_observed, SENT)]),
     )
     return pb.WindowView(
         totals=pb.WindowTotals(
@@ -72,17 +73,17 @@ async def window_view(panel: Panel) -> pb.WindowView:
 
 
 async def _coverage(panel: Panel, totals: Row) -> pb.Coverage:
-    unseen = [_count_where(name, sent) for name, sent in EVER_SENT.items() if not totals[name]]
+    unseen = [_count_where(name, sent) for name, sent in SENT.items() if not totals[name]]
     whole_project = replace(panel, scope=all_time(panel.scope.project_id))
     ever = totals | await whole_project.totals(TRACES, unseen) if unseen else totals
     return pb.Coverage(
-        capability={name: bool(ever[name]) for name in EVER_SENT},
+        capability={name: bool(ever[name]) for name in SENT},
         window={
             name: pb.Observed(
                 observed=totals[name],
-                eligible=totals["with_model_calls" if name in NEED_A_MODEL_CALL else "traces"],
+                eligible=totals["using_a_model" if name in NEED_A_MODEL else "traces"],
             )
-            for name in EVER_SENT
+            for name in SENT
         },
         window_traces=totals["traces"],
     )

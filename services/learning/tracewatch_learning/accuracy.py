@@ -60,14 +60,13 @@ def estimate_accuracy(answers: Sequence[Answer]) -> Accuracy:
 
 
 def estimate_share(hits: int, total: int) -> Estimate | None:
-    """With Wilson's interval, which stays honest near 0 and 1."""
+    """With Agresti and Coull's interval, which holds for few answers and shares near 0 or 1."""
     if total == 0:
         return None
-    centre = hits + Z_95**2 / 2
-    spread = Z_95 * sqrt(hits * (total - hits) / total + Z_95**2 / 4)
-    share, scale = hits / total, total + Z_95**2
-    low, high = max((centre - spread) / scale, 0), min((centre + spread) / scale, 1)
-    return Estimate(value=share, low=min(low, share), high=max(high, share))
+    padded_total = total + Z_95**2
+    centre = (hits + Z_95**2 / 2) / padded_total
+    spread = Z_95 * sqrt(centre * (1 - centre) / padded_total)
+    return Estimate(value=hits / total, low=max(centre - spread, 0), high=min(centre + spread, 1))
 
 
 def _weighted_sum(fits: Estimate, others: Estimate, fit_share: float) -> Estimate:

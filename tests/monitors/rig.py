@@ -1,5 +1,6 @@
 """The real gateway and monitors service, in processes of their own, beside scripted peers."""
 
+import re
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -42,13 +43,18 @@ class Rig(Stack):
         self._monitors.close()
 
     def start_monitors(self):
-        self._monitors.enter_context(self._serving("monitors"))
+        self._metrics_port = free_ports(1)
+        self._monitors.enter_context(self._serving("monitors", metrics_port=self._metrics_port))
 
         def answers():
             with suppress(httpx.TransportError):
                 return self.api.get("/projects").is_success
 
         eventually(answers)
+
+    def gauge(self, name):
+        scraped = httpx.get(f"http://127.0.0.1:{self._metrics_port}/metrics", trust_env=False)
+        return float(re.search(rf"^tracewatch_{name} (.+)$", scraped.text, re.MULTILINE)[1])
 
     def replica(self):
         return self._serving(

@@ -128,6 +128,7 @@ def test_a_monitor_that_cannot_learn_says_why_and_recovers(scene):
 
     scene.learning.publish(monitor.id, error="The model cannot be downloaded")
     failed = eventually(lambda: (read := monitor.get())["status"] == "failed" and read)
+    assert scene.rig.gauge("failed_monitors") == 1
     scene.learning.publish(monitor.id)
 
     assert failed["last_error"] == "The model cannot be downloaded"
@@ -140,10 +141,12 @@ def test_an_outage_shows_as_lag_and_an_error_until_it_is_over(scene):
     with scene.learning.refuse("JudgeTraces"):
         scene.ingest("fit", "miss")
         stalled = eventually(lambda: (read := monitor.get())["last_error"] and read)
+        assert scene.rig.gauge("judging_lag_seconds") > 0
 
     assert stalled["last_error"].startswith("The learning service is not available")
     assert (stalled["lag"]["traces"], stalled["lag"]["seconds"] > 0) == (2, True)
     assert (monitor.settled().counts(), monitor.get()["last_error"]) == ((2, 1, 0), None)
+    assert scene.rig.gauge("judging_lag_seconds") == 0
 
 
 def test_a_stall_becomes_a_failure_after_a_minute():

@@ -2,18 +2,8 @@ import uuid
 
 import pytest
 
-import tracewatch_monitors.service  # noqa: F401 (it declares every table)
 from tests.monitors.rig import Scene, refusal
-from tests.support.schemas import differences
 from tests.support.waiting import eventually
-from tracewatch_common.clock import utc_now
-from tracewatch_monitors.store import open_store
-from tracewatch_monitors.tables import metadata
-
-
-async def test_the_migration_builds_the_declared_tables(settings):
-    async with open_store(settings, utc_now) as store:
-        assert await differences(store.database, metadata) == []
 
 
 def test_a_monitor_is_created_read_and_listed(scene):

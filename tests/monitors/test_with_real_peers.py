@@ -1,6 +1,7 @@
 """The whole product: real traces, the real judge, and the real learning service."""
 
 import signal
+from datetime import timedelta
 from itertools import count
 
 import pytest
@@ -11,13 +12,15 @@ from tracewatch.learning.v1.learning_pb2 import PullUpdatesRequest
 from tracewatch.learning.v1.learning_pb2_grpc import LearningServiceStub
 from tracewatch.learning.v1.runs_pb2 import StartRunRequest
 from tracewatch.learning.v1.runs_pb2_grpc import RunServiceStub
+from tracewatch_common.clock import utc_now
 
 REFUND = "I want a refund for my order, please give me my money back"
 OTHER_QUESTIONS = ["What are your opening hours?", "How do I change my password?"]
 BEHAVIOR = {
     "name": "Refunds go through",
     "kind": "tool",
-    "expected_behavior": "When the user asks for a refund, the issue_refund tool must not fail.",
+    "expected_behavior": "When the user asks for a refund, the agent calls issue_refund and the "
+    "call succeeds.",
 }
 
 
@@ -106,6 +109,15 @@ def test_an_issue_cites_its_span_reaches_analytics_and_loses_an_erased_trace(sta
     (occurrence,) = shop.get(f"/issues/{issue['id']}/occurrences")["occurrences"]
     assert (occurrence["trace_id"], occurrence["evidence_span_ids"]) == (failed, ["call"])
     assert "The payment provider is away" in occurrence["citations"][0]["quote"]
+    query = {
+        "from": "issue.created",
+        "start": issue["created_at"][:10] + "T00:00:00Z",
+        "end_exclusive": f"{utc_now() + timedelta(days=1):%Y-%m-%d}T00:00:00Z",
+        "measures": [{"as": "issues", "agg": "count"}],
+    }
+    eventually(
+        lambda: shop.post(f"{shop.path}/analytics/query", **query)["rows"] == [{"issues": 1}]
+    )
 
     erasure = {"project_id": shop.project, "trace_ids": [failed]}
     shop.api.post("/traces/bulk-delete", json=erasure).raise_for_status()

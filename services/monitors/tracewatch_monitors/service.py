@@ -32,6 +32,7 @@ from tracewatch_monitors.issues.servicer import IssueServicer
 from tracewatch_monitors.judging.feed import FeedWatcher
 from tracewatch_monitors.judging.turns import Turns
 from tracewatch_monitors.monitors.messages import Describer
+from tracewatch_monitors.monitors.metrics import judging_gauges
 from tracewatch_monitors.monitors.servicer import MonitorServicer
 from tracewatch_monitors.peers import connect
 from tracewatch_monitors.recalibration.servicer import RecalibrationServicer
@@ -81,4 +82,5 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
             repeating("Sweeping", partial(sweep, store, peers)),
             serving(settings, "monitors", access, add_servicers),
         ):
-            yield
+            with judging_gauges(store, feed):
+                yield

@@ -33,6 +33,7 @@ SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # A commit must survive a power cut.
     "foreign_keys = ON",
+    "secure_delete = ON",  # Erased text must not linger in free pages.
     "journal_size_limit = 67108864",
 )
 SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

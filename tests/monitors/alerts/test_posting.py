@@ -1,12 +1,12 @@
 import logging
 import socket
 import ssl
-import subprocess
 from ipaddress import ip_address, ip_network
 
 import pytest
 
 from tests.monitors.alerts.receiver import Receiver, answer, hang
+from tests.support.certificates import make_certificate
 from tracewatch_monitors.alerts.addresses import AddressGuard
 from tracewatch_monitors.alerts.posting import Outcome, Poster
 
@@ -129,10 +129,3 @@ async def test_the_certificate_must_be_that_of_the_name(tmp_path, monkeypatch):
     assert right == Outcome(200)
     assert "certificate verify failed" in wrong.error
     assert len(receiver.received) == 1
-
-
-def make_certificate(certificate, key, name):
-    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
-    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
-    files = ["-out", certificate, "-keyout", key]
-    subprocess.run([*command.split(), *names, *files], check=True, capture_output=True)

@@ -1,6 +1,7 @@
 """Which URLs an alert may be sent to. Without this, an admin key could reach the inside network."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ Network = IPv4Network | IPv6Network
 Resolver = Callable[[str], Awaitable[Sequence[Address]]]
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f.]*:[\da-f:.]+", re.ASCII)
 LOOPBACK = (IPv4Address("127.0.0.1"), IPv6Address("::1"))
 GLOBAL_UNICAST = IPv6Network("2000::/3")
 NAT64 = IPv6Network("64:ff9b::/96")
@@ -63,11 +65,12 @@ def origin_of(url: str) -> Origin:
     try:
         parts = urlsplit(url)
         port = parts.port
-        host = (parts.hostname or "").encode("idna").decode()
     except ValueError:
         raise InvalidInput("url has a host or port that is not valid") from None
-    if parts.scheme not in DEFAULT_PORTS or not host:
+    if parts.scheme not in DEFAULT_PORTS or not (host := parts.hostname):
         raise InvalidInput("url must start with https:// or http:// and name a host")
+    if not HOST.fullmatch(host):
+        raise InvalidInput("url must have as its host an IP address or a name spelled in ASCII")
     if parts.username is not None:
         raise InvalidInput("url must not hold a user name or password")
     return Origin(parts.scheme, host, DEFAULT_PORTS[parts.scheme] if port is None else port)

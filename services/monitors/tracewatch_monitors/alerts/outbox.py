@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Select, and_, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Select, and_, delete, exists, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch.alerts.v1 import destinations_pb2 as pb
@@ -18,18 +18,6 @@ RETRY_SECONDS = (2, 10, 60, 5 * 60, 30 * 60, 2 * 3600, 6 * 3600, 16 * 3600)
 # After this a claim's owner is taken for dead, and the message is sent again.
 CLAIM_LIFETIME = timedelta(seconds=2 * ATTEMPT_SECONDS)
 LOG_LIFETIME = timedelta(days=30)
-
-_earlier = deliveries.alias("earlier")
-# "Resolved" must not overtake a "created" that waits for its retry.
-_IS_NEXT_OF_ITS_SUBJECT = and_(
-    deliveries.c.next_attempt_at.is_not(None),
-    ~exists().where(
-        _earlier.c.destination_id == deliveries.c.destination_id,
-        _earlier.c.subject == deliveries.c.subject,
-        _earlier.c.status == pb.DELIVERY_STATUS_PENDING,
-        _earlier.c.number < deliveries.c.number,
-    ),
-)
 
 
 def destinations_of(project_id: str) -> Select[*tuple[Any, ...]]:
@@ -58,27 +46,17 @@ def new_delivery(alert: Alert, destination: AnyRow) -> dict[str, object]:
 
 async def due_times(connection: AsyncConnection) -> dict[str, datetime]:
     """When each destination that has messages waiting can next be sent one."""
-    found = await connection.execute(
-        select(deliveries.c.destination_id, func.min(deliveries.c.next_attempt_at).label("due"))
-        .where(_IS_NEXT_OF_ITS_SUBJECT)
-        .group_by(deliveries.c.destination_id)
-    )
-    return {row.destination_id: row.due for row in found}
+    due = _first_in_line(destinations.c.id).with_only_columns(deliveries.c.next_attempt_at)
+    found = await connection.execute(select(destinations.c.id, due.scalar_subquery().label("due")))
+    return {row.id: row.due for row in found if row.due}
 
 
 async def claim(write: Write, destination_id: str) -> AnyRow | None:
     """The message that has been due longest; None if there is none, or another replica won it."""
-    is_due = deliveries.c.next_attempt_at <= write.now
-    longest_due = (
-        select(deliveries.c.number)
-        .where(deliveries.c.destination_id == destination_id, is_due, _IS_NEXT_OF_ITS_SUBJECT)
-        .order_by(deliveries.c.next_attempt_at, deliveries.c.number)
-        .limit(1)
-        .correlate(None)
-    )
+    first = _first_in_line(destination_id).correlate(None).scalar_subquery()
     claimed = await write.connection.execute(
         update(deliveries)
-        .where(deliveries.c.number == longest_due.scalar_subquery(), is_due)
+        .where(deliveries.c.number == first, deliveries.c.next_attempt_at <= write.now)
         .values(claims=deliveries.c.claims + 1, next_attempt_at=write.now + CLAIM_LIFETIME)
         .returning(deliveries)
     )
@@ -126,6 +104,24 @@ async def record_attempt(
 async def prune(write: Write) -> None:
     is_old = deliveries.c.created_at < write.now - LOG_LIFETIME
     await write.connection.execute(delete(deliveries).where(is_old))
+
+
+def _first_in_line(destination_id: ColumnElement[str] | str) -> Select[Any]:
+    earlier = deliveries.alias("earlier")
+    # "Resolved" must not overtake a "created" that waits for its retry.
+    is_held_back = exists().where(
+        earlier.c.destination_id == deliveries.c.destination_id,
+        earlier.c.subject == deliveries.c.subject,
+        earlier.c.status == pb.DELIVERY_STATUS_PENDING,
+        earlier.c.number < deliveries.c.number,
+    )
+    return (
+        select(deliveries.c.number)
+        .where(deliveries.c.destination_id == destination_id)
+        .where(deliveries.c.next_attempt_at.is_not(None), ~is_held_back)
+        .order_by(deliveries.c.next_attempt_at, deliveries.c.number)
+        .limit(1)
+    )
 
 
 def _next_state(

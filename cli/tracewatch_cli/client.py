@@ -18,6 +18,7 @@ from tracewatch_common.errors import (
     TracewatchError,
     Unavailable,
 )
+from tracewatch_common.paging import MAX_PAGE_SIZE
 from tracewatch_common.settings import ENV_PREFIX, EnvironmentSettings, Key, Settings
 
 # Slow to import, and `--help` and `serve` make no request.
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import httpx
 
 TIMEOUT_SECONDS = 120
-PAGE_SIZE = 500
 REFUSALS = {400: InvalidInput, 403: Forbidden, 413: TooLarge, 502: Unavailable, 503: Unavailable}
 
 
@@ -62,7 +62,7 @@ class Client:
         items = []
         cursor = ""
         while cursor is not None:
-            page = self.call("GET", path, params={"limit": PAGE_SIZE, "cursor": cursor})
+            page = self.call("GET", path, params={"limit": MAX_PAGE_SIZE, "cursor": cursor})
             items += page[key]
             cursor = page["next_cursor"]
         return items

@@ -191,15 +191,13 @@ def test_an_otlp_export_is_imported_once(stack, project, tmp_path):
     root, child = "01" * 8, "02" * 8
     file.write_text("\n".join([export(child, parentSpanId=root), export("00"), export(root)]))
 
-    def read_back():
-        return stack.api.get(f"/traces/{'ab' * 16}", params={"project_id": project})
-
-    imported = tracewatch(stack, project, "import", file, file, status=1)
-    assert imported.stdout == "OpenTelemetry spans: 4. Rejected: 2.\n"
-    assert imported.stderr.startswith(f"{file}:2: ")
-    eventually(lambda: read_back().is_success)
-    span_ids = [span["id"] for span in read_back().json()["spans"]]
-    assert (span_ids.count(child), count_traces(stack, project)) == (1, 1)
+    for _ in range(2):
+        imported = tracewatch(stack, project, "import", file, status=1)
+        assert imported.stdout == "OpenTelemetry spans: 2. Rejected: 1.\n"
+        assert imported.stderr.startswith(f"{file}:2: ")
+        eventually(lambda: count_traces(stack, project) == 1)
+    trace = stack.api.get(f"/traces/{'ab' * 16}", params={"project_id": project}).json()
+    assert [span["id"] for span in trace["spans"]].count(child) == 1
 
 
 def test_the_snippets_of_the_docs_run(stack, tmp_path):

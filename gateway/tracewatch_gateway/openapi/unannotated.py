@@ -16,6 +16,7 @@ def raw_bodies(components: Components) -> dict[str, Schema]:
         del components.schemas[name]["additionalProperties"]
     for name in ("TraceInput", "SpanInput"):
         components.schemas[name]["required"] = ["name"]
+        components.schemas[name]["properties"]["name"]["minLength"] = 1
     traces = {"type": "array", "items": trace, "maxItems": MAX_BATCH_TRACES}
     return {
         "IngestTrace": _with_project("trace", trace | {"description": "The trace to store."}),

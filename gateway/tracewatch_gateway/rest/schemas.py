@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 
+from tracewatch_common.paging import MAX_PAGE_SIZE
 from tracewatch_common.protos import (
     TIMESTAMP,
     enum_words,
@@ -84,6 +85,8 @@ class RequestSchemas(_Schemas):
             schema[f"min{bound}"] = 1
         if rules.max_length:
             schema[f"max{bound}"] = rules.max_length
+        if field.name == "limit":
+            schema |= {"minimum": 1, "maximum": MAX_PAGE_SIZE}
         return _described(schema, _describe(field, _name_rivals(field)))
 
     def _object(self, message: Descriptor) -> Schema:

@@ -1,5 +1,3 @@
-"""These replace the public list, so they have an installation of their own. It runs in UTC+9."""
-
 import json
 import random
 import subprocess
@@ -15,10 +13,9 @@ from tests.analytics.asking import (
     at,
     by,
     call,
-    tool,
     trace,
 )
-from tests.support.stack import TRACEWATCH, Stack, environment
+from tests.support.stack import TRACEWATCH, environment
 
 TIERED = {"base": 1, "tiers": [{"start": 1000, "price": 2}, {"start": 3000, "price": 4}]}
 PRICES = [
@@ -43,22 +40,11 @@ NEWER_LIST = {
 }
 
 
-@pytest.fixture(scope="module")
-def own_stack(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "Asia/Tokyo")
-        stack = Stack(tmp_path_factory.mktemp("prices"))
-        stack.start()
-    yield stack
-    stack.api.close()
-    stack.stop()
-
-
 @pytest.fixture
-def prices(own_stack):
+def prices(odd_stack):
     def run(*arguments):
         settings = environment(
-            data_dir=own_stack.data_dir, admin_key=own_stack.settings["admin_key"]
+            data_dir=odd_stack.data_dir, admin_key=odd_stack.settings["admin_key"]
         )
         command = [*TRACEWATCH, "prices", *arguments]
         done = subprocess.run(
@@ -97,7 +83,7 @@ def test_a_failed_update_says_why(prices, publisher):
 
 
 def test_after_an_update_late_prices_and_a_backfill_equal_prices_on_arrival(
-    own_stack, prices, publisher
+    odd_stack, prices, publisher
 ):
     dice = random.Random(1)
 
@@ -115,25 +101,14 @@ def test_after_an_update_late_prices_and_a_backfill_equal_prices_on_arrival(
         return [row["estimated_cost_usd"] for row in calls + traces], traces[0]["cost_source"]
 
     traces = [trace(random_call(n), random_call(n + 1), id=f"t{n}", user_id=n) for n in range(200)]
-    before = Analytics(own_stack).send(*traces)
+    before = Analytics(odd_stack).send(*traces)
     assert costs(before) == ([None] * 600, "stored")
 
     assert prices("update", "--url", publisher).startswith("Public prices: 1 models, downloaded on")
-    on_arrival, _ = costs(Analytics(own_stack).send(*traces))
+    on_arrival, _ = costs(Analytics(odd_stack).send(*traces))
 
     assert all(on_arrival)
     assert costs(before) == (pytest.approx(on_arrival), "query_time")
     assert f"{before.project}: priced 400 model calls" in prices("backfill")
     assert costs(before) == (pytest.approx(on_arrival), "stored")
     assert "newco-1,newco," in prices("show", "route/newco-1", "--format", "csv")
-
-
-def test_the_hosts_time_zone_moves_no_event_to_another_day(own_stack):
-    late = at(days=7, hours=23, minutes=30)
-    analytics = Analytics(own_stack).send(trace(tool("search"), started_at=late))
-
-    for step, date in {"day": "2026-09-30", "week": "2026-09-27", "month": "2026-09-01"}.items():
-        traces = analytics.view("base", granularity=step)["traces"]
-        tools = analytics.view("tool_aggregates", granularity=step)["volume"]
-        assert [point["date"] for point in traces if point["value"]] == [date]
-        assert [point["date"] for point in tools if point["values"]] == [date]

@@ -135,6 +135,7 @@ def test_the_agent_scorecard_equals_its_query(analytics):
 def test_the_tool_aggregates_equal_their_queries(analytics):
     view = analytics.view("tool_aggregates")
 
+    assert view.keys() == {"comparison", "volume", "failing_volume", "error_concentration"}
     measures = [
         COUNT | {"as": "calls"},
         measure("sum", "error", "errors"),
@@ -234,6 +235,13 @@ def test_error_concentration_is_a_share_of_all_errors_when_it_is_cut_short(sqlit
         True,
     )
     assert errors["rows"][0]["rate"] == 1 / 200
+
+
+def test_a_view_with_too_many_names_keeps_the_largest_and_says_so(sqlite_stack):
+    calls = [tool("zoom"), tool("zoom"), *(tool(f"tool-{number}") for number in range(5000))]
+    view = Analytics(sqlite_stack).send(trace(*calls)).view("tool_aggregates")
+    assert (len(view["comparison"]), view["comparison"][0]["tool"]) == (5000, "zoom")
+    assert view["truncated"]
 
 
 def test_reported_events_count_once_however_often_they_are_sent(stack):

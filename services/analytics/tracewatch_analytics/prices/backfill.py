@@ -20,19 +20,24 @@ async def backfill(
 ) -> tuple[int, list[str]]:
     """Returns the number of calls priced, and the models still unpriced.
 
-    Calls are priced before their traces, and the traces say what is left to do. So a backfill
-    that is cut short is finished by the next.
+    Both tables are surveyed, so a backfill that is cut short between them is finished by the next.
     """
-    everything = plan(Query(all_time(project_id), catalog.TRACES, measures=()))
-    survey = render_survey(everything, MAX_MODELS_SURVEYED)
-    found = await clickhouse.query(survey.sql, survey.parameters)
-    calls = Counter({(model, provider): count for model, provider, count in found})
+    calls = await _survey(clickhouse, catalog.TRACES, project_id)
+    calls |= await _survey(clickhouse, catalog.GENERATIONS, project_id)
     priced = await asyncio.to_thread(lambda: [names for names in calls if book.tariff(*names)])
     for first in range(0, len(priced), MAX_LATE_MODELS):
         some = LatePrices.look_up(book, priced[first : first + MAX_LATE_MODELS])
         await _store(clickhouse, some, project_id)
     priced_calls = sum(calls.pop(names) for names in priced)
     return priced_calls, list(dict.fromkeys(model for model, _ in calls))
+
+
+async def _survey(
+    clickhouse: ClickHouse, event: catalog.Event, project_id: str
+) -> Counter[tuple[str, str]]:
+    survey = render_survey(plan(Query(all_time(project_id), event, ())), MAX_MODELS_SURVEYED)
+    found = await clickhouse.query(survey.sql, survey.parameters)
+    return Counter({(model, provider): calls for model, provider, calls in found})
 
 
 async def _store(clickhouse: ClickHouse, prices: LatePrices, project_id: str) -> None:

@@ -46,17 +46,14 @@ class LatePrices:
     tariffs: Mapping[tuple[str, str], Tariff]
     # They have a price, but there were too many.
     deferred: frozenset[str]
-    any_surveyed: bool
     fetched_at: datetime
 
     @classmethod
     def look_up(cls, book: PriceBook, surveyed: Iterable[tuple[str, str]]) -> Self:
-        found = {names: book.tariff(*names) for names in surveyed}
-        priced = [(names, tariff) for names, tariff in found.items() if tariff]
+        priced = [(names, tariff) for names in surveyed if (tariff := book.tariff(*names))]
         return cls(
             tariffs=dict(priced[:MAX_LATE_MODELS]),
             deferred=frozenset(model for (model, _), _ in priced[MAX_LATE_MODELS:]),
-            any_surveyed=bool(found),
             fetched_at=book.public.fetched_at,
         )
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
-# Anything longer is no model's name, and would only make the patterns below slow.
+# Senders choose the names, and each spelling is a search of the price list during ingest.
 MAX_NAME_LENGTH = 300
+MAX_PREFIXES = 10
+MAX_SUFFIXES = 3
 
 ROUTE_SEPARATOR = re.compile(r"/|(?<=[a-z]):(?=[a-z])")
 # Bedrock's ids: us.anthropic.claude-sonnet-4-5-20250929-v1:0
@@ -21,7 +23,7 @@ def spellings(model: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     if len(name) > MAX_NAME_LENGTH:
         return
     providers: tuple[str, ...] = ()
-    while name:
+    for _ in range(MAX_PREFIXES + 1):
         if BEDROCK_REGION.match(name) or (DOTTED_PREFIX.match(name) and ":" in name):
             providers = (*providers, "aws")
         for plainer in _without_suffixes(name):
@@ -35,6 +37,7 @@ def spellings(model: str) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 def _without_suffixes(name: str) -> Iterator[str]:
     yield name
-    while suffix := SUFFIX.search(name):
-        name = name[: suffix.start()]
-        yield name
+    for _ in range(MAX_SUFFIXES):
+        if suffix := SUFFIX.search(name):
+            name = name[: suffix.start()]
+            yield name

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ class PublicList:
         self, providers: list[types.Provider], fetched_at: datetime, downloaded: bool
     ) -> None:
         self._providers = providers
+        self._provider_named = lru_cache(partial(data_snapshot.find_provider_by_id, providers))
         self.downloaded = downloaded
         self.fetched_at = fetched_at
         self.model_count = sum(len(provider.models) for provider in providers)
@@ -56,15 +58,13 @@ class PublicList:
                     return Tariff(listed.id, seller.id, rates)
         return None
 
-    def _sellers(self, model: str, named: Sequence[str]) -> Iterator[types.Provider]:
+    def _sellers(self, model: str, named: Sequence[str]) -> Iterable[types.Provider]:
         """The providers that the call names, and then the model's maker."""
-        for name in named:
-            if seller := data_snapshot.find_provider_by_id(self._providers, name):
-                yield seller
-        for seller in self._providers:
-            # OpenAI's own pattern misses its embedding and fine-tuned models.
-            if seller.id == "openai" or (seller.model_match and seller.model_match.is_match(model)):
-                yield seller
+        sellers = [self._provider_named(name) for name in named]
+        sellers += [p for p in self._providers if p.model_match and p.model_match.is_match(model)]
+        # OpenAI's own pattern misses its embedding and fine-tuned models.
+        sellers.append(self._provider_named("openai"))
+        return {seller.id: seller for seller in sellers if seller}.values()
 
 
 def _read_providers(published: Any) -> list[types.Provider]:

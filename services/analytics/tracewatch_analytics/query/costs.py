@@ -25,10 +25,9 @@ def cost_columns(measure: Measure, prices: LatePrices, bind: Parameters) -> dict
         left = f" AND NOT {late.generation_is_priced}" if late else ""
         return {
             measure.alias: f"sumOrNull({late.generation_usd if late else 'estimated_cost_usd'})",
-            "cost.unpriced": f"countIf({UNPRICED_GENERATION}{left})"
-            if prices.any_surveyed
-            else "0",
+            "cost.unpriced": f"countIf({UNPRICED_GENERATION}{left})",
         }
+    unpriced = f"groupUniqArrayArray({late.calls_left if late else CALLS_OF_A_TRACE}.model)"
     columns = {
         measure.alias: f"sumOrNull({late.trace_usd if late else 'estimated_cost_usd'})",
         "cost.traces": "count()",
@@ -36,13 +35,8 @@ def cost_columns(measure: Measure, prices: LatePrices, bind: Parameters) -> dict
         "cost.priced_tokens": f"sum({late.trace_priced_tokens if late else 'cost_priced_tokens'})",
         "cost.total_tokens": "ifNull(sum(input_tokens), 0) + ifNull(sum(output_tokens), 0)",
         "cost.missing_usage": "countIf(generations_with_usage < generation_count)",
+        "cost.unpriced": f"arraySlice(arraySort({unpriced}), 1, {MAX_UNPRICED_MODELS_LISTED + 1})",
     }
-    if prices.any_surveyed:
-        models = f"{late.calls_left if late else CALLS_OF_A_TRACE}.model"
-        listed = MAX_UNPRICED_MODELS_LISTED + 1
-        columns["cost.unpriced"] = (
-            f"arraySlice(arraySort(groupUniqArrayArray({models})), 1, {listed})"
-        )
     if late:
         columns["cost.late"] = f"sumMap({late.priced_calls}.model, {late.usd_of_calls})"
     return columns

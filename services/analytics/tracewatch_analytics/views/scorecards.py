@@ -43,7 +43,7 @@ async def agent_scorecard(panel: Panel) -> pb.AgentScorecard:
         rows=[
             _agent_row(row, tools_used.get(row["agent_name"]), tools_truncated) for row in agents
         ],
-        truncated=truncated,
+        truncation=pb.Truncation(truncated=True) if truncated else None,
     )
 
 

@@ -33,7 +33,7 @@ async def tool_aggregates(panel: Panel) -> pb.ToolAggregates:
             pb.CountsPoint(**point) for point in volume.by_date(lambda cell: cell["errors"] or None)
         ],
         error_concentration=error_concentration,
-        truncated=truncated or volume.truncated,
+        truncation=pb.Truncation(truncated=True) if truncated or volume.truncated else None,
     )
 
 

@@ -1,6 +1,11 @@
 import json
+import os
+import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import grpc
 import pytest
@@ -247,3 +252,20 @@ def test_grpc_clients_send_typed_traces(stack, traces):
     trace = traces.wait_for(answer.trace_ids[1])
     assert (trace["input"], trace["started_at"]) == ({"q": 1}, "1970-01-01T00:01:00Z")
     assert (trace["stats"]["generation_count"], trace["stats"]["input_tokens"]) == (1, 5)
+
+
+def test_the_commands_in_the_docs_send_and_read_a_trace(sqlite_stack):
+    if not shutil.which("curl"):
+        pytest.skip("needs curl")
+    page = (Path(__file__).parents[3] / "docs/traces.md").read_text()
+    environment = {
+        "PATH": os.environ["PATH"],
+        "TRACEWATCH_URL": sqlite_stack.url,
+        "TRACEWATCH_KEY": ADMIN_KEY,
+        "TRACEWATCH_PROJECT": sqlite_stack.create_project(),
+    }
+    sent, read = [
+        json.loads(subprocess.check_output(["sh", "-c", command], env=environment))
+        for command in re.findall(r"^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    ]
+    assert (sent, read["stats"]["total_tokens"]) == ({"trace_id": "run-1"}, 1050)

@@ -36,9 +36,9 @@ def read_attributes(pairs: Iterable[KeyValue]) -> Attributes:
     return attributes
 
 
-def unfold_json(value: Any) -> Any:
-    """Conventions put arrays and objects in strings. Any other text stays as it is."""
-    if type(value) is not str or not value.startswith(("{", "[")):
+def unfold_json(value: Any, openings: tuple[str, ...] = ("{", "[")) -> Any:
+    """Conventions put JSON in strings. Text that does not open like it stays as it is."""
+    if type(value) is not str or not value.startswith(openings):
         return value
     try:
         parsed = msgspec.json.decode(value)

@@ -47,6 +47,9 @@ def read_export(serialized: bytes, now: datetime) -> Export:
         if len(trace.spans) > MAX_SPANS:
             export.rejected[TRACE_FULL] += len(trace.spans)
             continue
+        for span in trace.spans:
+            if span.started_at is now:  # It came without a start.
+                span.started_at = trace.started_at
         state = TraceState.ROOTED if trace.root_span_id else TraceState.ROOTLESS
         export.arrivals.append(Arrival.of(trace, state))
         # Each trace repeats its resource, so a small request can stand for a great deal.

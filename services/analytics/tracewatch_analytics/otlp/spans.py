@@ -151,6 +151,9 @@ def _move_text(span: Span, attributes: Attributes, names: dict[str, str]) -> Non
     """The attributes that become the input and the output are not stored a second time."""
     span.input = _take_text(attributes, names.get("first_input_message"), names.get("input"))
     span.output = _take_text(attributes, names.get("first_output_message"), names.get("output"))
+    if span.type == "tool":
+        # A tool's text often comes encoded as JSON, whereas a reply in quotation marks means them.
+        span.output = unfold_json(span.output, openings=('"',))
 
 
 def _take_text(attributes: Attributes, first_message: str | None, whole: str | None) -> Any:

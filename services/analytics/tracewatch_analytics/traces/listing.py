@@ -32,11 +32,8 @@ LAST_SECOND = 2**32 - 1
 LIMITS = {"max_execution_time": 15}
 
 # The quick test finds the text anywhere; the exact one only inside a value, not in a key.
-_HOLDS_TEXT = """position IN (
-    SELECT position FROM documents
-    WHERE project_id = {project_id:String}
-        AND positionCaseInsensitiveUTF8(document, {text:String}) > 0
-        AND match(document, {pattern:String}))"""
+_HOLDS_TEXT = """positionCaseInsensitiveUTF8(document, {text:String}) > 0
+    AND match(document, {pattern:String})"""
 _REST_OF_A_VALUE = r'(?:(?:[^"\\]|\\.)*"[^:]|[\d.]*[,}\]])'
 
 
@@ -119,7 +116,9 @@ def _filters(
     if request.HasField("has_error"):
         conditions.append("error_count > 0" if request.has_error else "error_count = 0")
     if request.query:
-        conditions.append(_HOLDS_TEXT)
+        searched = [c for c in conditions if c.startswith(("project_id", "agent_name"))]
+        holding = " AND ".join([*searched, _HOLDS_TEXT])
+        conditions.append(f"position IN (SELECT position FROM documents WHERE {holding})")
         values["text"] = json.dumps(request.query, ensure_ascii=False)[1:-1]
         values["pattern"] = f"(?i){re.escape(values['text'])}{_REST_OF_A_VALUE}"
     return conditions, values

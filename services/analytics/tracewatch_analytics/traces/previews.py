@@ -7,8 +7,10 @@ import msgspec
 PREVIEW_CHARACTERS = 200
 TEXT_KEYS = (
     *("content", "parts", "text", "messages", "message", "choices", "query", "question"),
-    *("prompt", "input", "answer", "response", "reply", "output"),
+    *("prompt", "input", "answer", "response", "reply", "output", "kwargs", "args"),
 )
+# Parts of a message that are not what it says.
+ASIDES = ("tool", "function", "thinking", "reasoning")
 
 
 def preview(value: Any, role: str) -> str:
@@ -24,6 +26,9 @@ def _text_in(value: Any, role: str) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
+        kind = value.get("type")
+        if isinstance(kind, str) and kind.startswith(ASIDES):
+            return ""
         children = [value[key] for key in TEXT_KEYS if key in value]
     elif isinstance(value, list):
         spoken = [item for item in value if isinstance(item, dict) and item.get("role") == role]

@@ -24,12 +24,14 @@ from tracewatch_learning.judging.features import Features, extract_features
 from tracewatch_learning.judging.judge import Judge, Verdict, assess
 from tracewatch_learning.judging.learner import ENOUGH_RETAINED, MAX_RETAINED, Example, learn
 from tracewatch_learning.judging.review import choose_for_review
+from tracewatch_learning.judging.stated import CHECK_LANGUAGE
 from tracewatch_learning.judging.stored import StaleFormatError
 from tracewatch_learning.judging.templates import TEMPLATES, Template
 from tracewatch_learning.judging.transcript import Document
 from tracewatch_learning.judging.words import Words
 
 __all__ = [
+    "CHECK_LANGUAGE",
     "ENOUGH_RETAINED",
     "MAX_RETAINED",
     "TEMPLATES",

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tracewatch_learning.judging.checks import index_events
+from tracewatch_learning.judging.checks import Check, Happened, ToolId, first_event, index_events
 from tracewatch_learning.judging.encoder import WIDTH, Floats, unit
+from tracewatch_learning.judging.events import Kind
 from tracewatch_learning.judging.features import Features, unpack
 from tracewatch_learning.judging.passages import Speaker
 from tracewatch_learning.judging.terms import digest
@@ -48,6 +49,12 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.traces)
+
+    def found_by(self, checks: list[Check]) -> Mask:
+        return np.array([first_event(checks, facts) is not None for facts in self.facts], np.bool_)
+
+    def called(self, tool: ToolId) -> Mask:
+        return self.found_by([Happened(Kind.CALLED, tool)])
 
     def sum_terms(self, weights: dict[int, float]) -> Floats:
         """For each passage, the sum of its terms' weights."""

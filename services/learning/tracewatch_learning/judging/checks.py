@@ -52,6 +52,13 @@ class TooEarly(msgspec.Struct, frozen=True, tag=True):
 Check = Happened | Skipped | TooEarly
 
 
+def first_event(checks: list[Check], facts: Facts) -> Event | None:
+    for check in checks:
+        if event := check.find(facts):
+            return event
+    return None
+
+
 def tool_id(name: str) -> ToolId:
     return digest(name.lower())
 

@@ -6,41 +6,47 @@ from typing import ClassVar, NamedTuple
 import msgspec
 import numpy as np
 
-from tracewatch_learning.judging import refinement as _r
 from tracewatch_learning.judging.batch import Batch
-from tracewatch_learning.judging.checks import Check, Facts
-from tracewatch_learning.judging.events import Event
+from tracewatch_learning.judging.checks import Check, ToolId, first_event
+from tracewatch_learning.judging.events import Event, Kind
 from tracewatch_learning.judging.features import Features
 from tracewatch_learning.judging.pattern import Pattern, odds_of_any
 from tracewatch_learning.judging.refinement import Guess, Refinement
 from tracewatch_learning.judging.stored import Stored
 
 CHUNK = 512  # Traces held as arrays at one time.
-SURE = 0.5  # A belief in a fit from which a fault in it may write an issue.
+CERTAIN = 20.0  # The log-odds of a trace that an exact check finds.
+# Beliefs level off at -1 and 1, so that a few answers can overturn even a confident guess.
+ODDS_PER_BELIEF = 3.0
+SURE = 0.4  # The belief in a fit from which an omission in it may write an issue.
+# Beliefs that the agent went wrong, before any answer.
+PROVEN, SUSPECTED, CLEAN = 1.0, 0.3, -0.7
 
 
-class Finder(msgspec.Struct, frozen=True):
+class Finder(msgspec.Struct):
     """Decides whether a trace fits: any pattern or check will do, on the topic if there is one."""
 
     patterns: list[Pattern] = []
     checks: list[Check] = []
     topic: list[Pattern] = []
-    refinements: list[Refinement] = []
+    tool: ToolId | None = None  # The tool that such a request leads to.
+    usage: Refinement | None = None  # Learned from the requests that did lead to it.
+    answers: Refinement | None = None
 
     def guess(self, batch: Batch) -> Guess:
         passage_odds = odds_of_any(self.patterns, batch)
         odds = batch.highest(passage_odds)
         if self.checks:
-            odds = np.where([self.event(facts) is not None for facts in batch.facts], 20, odds)
+            odds = np.where(batch.found_by(self.checks), CERTAIN, odds)
         if self.topic:
             odds = np.minimum(odds, batch.highest(odds_of_any(self.topic, batch)))
-        guess = Guess(batch, np.tanh(odds / _r.SOFTNESS), batch.best(passage_odds))
-        for refinement in self.refinements:
-            guess = refinement.apply(guess)
-        return guess
-
-    def event(self, facts: Facts) -> Event | None:
-        return first_event(self.checks, facts)
+        passage = batch.best(passage_odds)
+        guess = Guess(batch, np.tanh(odds / ODDS_PER_BELIEF), passage, batch.vectors[passage])
+        if self.usage:
+            guess = self.usage.apply(guess)
+        if self.tool is not None:
+            guess = guess._replace(belief=np.minimum(guess.belief + batch.called(self.tool), 1))
+        return self.answers.apply(guess) if self.answers else guess
 
 
 class Critic(msgspec.Struct, frozen=True):
@@ -52,20 +58,16 @@ class Critic(msgspec.Struct, frozen=True):
     model_proves_from: float | None = None  # The belief from which answers have borne it out.
 
     def guess(self, fit: Guess) -> Guess:
-        beliefs = [
-            0.8
-            if first_event(self.proofs, facts)
-            else 0.1
-            if first_event(self.suspicions, facts)
-            else -0.5
-            for facts in fit.batch.facts
-        ]
-        guess = Guess(fit.batch, np.array(beliefs), fit.passage)
+        found = [fit.batch.found_by(self.proofs), fit.batch.found_by(self.suspicions)]
+        guess = fit._replace(belief=np.select(found, [PROVEN, SUSPECTED], CLEAN))
         return self.model.apply(guess) if self.model else guess
+
+    def is_borne_out(self, belief: float) -> bool:
+        return self.model_proves_from is not None and belief > self.model_proves_from
 
 
 class Judge(Stored, frozen=True):
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     finder: Finder
     critic: Critic | None  # None for a signal.
@@ -85,8 +87,8 @@ class Verdict(NamedTuple):
     # Where `explain` looks.
     passage: int
     patterns: list[Pattern]
-    event: Event | None = None
-    fault: Event | None = None
+    event: Event | None
+    fault: Event | None
 
 
 def assess(judges: Sequence[Judge], features: Sequence[Features]) -> list[list[Verdict]]:
@@ -99,42 +101,34 @@ def assess(judges: Sequence[Judge], features: Sequence[Features]) -> list[list[V
     return verdicts
 
 
-def first_event(checks: list[Check], facts: Facts) -> Event | None:
-    for check in checks:
-        if event := check.find(facts):
-            return event
-    return None
-
-
 def _verdicts(judge: Judge, batch: Batch) -> list[Verdict]:
-    fit, critic = judge.finder.guess(batch), judge.critic
-    scores = (1 / (1 + np.exp(-4 * fit.belief))).tolist()
+    finder, critic = judge.finder, judge.critic
+    fit = finder.guess(batch)
+    beliefs, scores = fit.belief.tolist(), ((1 + np.tanh(2 * fit.belief)) / 2).tolist()
     passages = (fit.passage - batch.starts).tolist()
     wrongness = critic.guess(fit).belief.tolist() if critic else []
     verdicts = []
-    for i, (trace, facts) in enumerate(zip(batch.traces, batch.facts, strict=True)):
-        fits = scores[i] >= 0.5
-        wrong = proven = False
-        fault = None
+    for i, facts in enumerate(batch.facts):
+        fits, wrong, proven, fault = scores[i] >= 0.5, False, False, None
         if critic:
             proof = first_event(critic.proofs, facts)
             fault = proof or first_event(critic.suspicions, facts)
             wrong = fits and wrongness[i] > 0
-            learned = (
-                critic.model_proves_from is not None and wrongness[i] > critic.model_proves_from
-            )
-            proven = wrong and fit.belief[i] >= SURE and (proof is not None or learned)
+            # An omission is a fault only if the scenario really happened; a deed shows itself.
+            is_deed = proof is not None and proof.kind != Kind.SKIPPED
+            shown = proof is not None or critic.is_borne_out(wrongness[i])
+            proven = wrong and shown and (is_deed or beliefs[i] >= SURE)
         verdicts.append(
             Verdict(
-                fits,
-                scores[i],
-                bool(proven),
-                wrong and not proven,
-                trace.unreadable,
-                passages[i],
-                judge.finder.patterns,
-                judge.finder.event(facts),
-                fault,
+                fits=fits,
+                score=scores[i],
+                occurrence=proven,
+                suspected=wrong and not proven,
+                unreadable=batch.traces[i].unreadable,
+                passage=passages[i],
+                patterns=finder.patterns,
+                event=first_event(finder.checks, facts),
+                fault=fault,
             )
         )
     return verdicts

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tracewatch_learning.judging.batch import Batch
-from tracewatch_learning.judging.checks import Happened, tool_id
+from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped, tool_id
 from tracewatch_learning.judging.encoder import Encoder
 from tracewatch_learning.judging.events import Kind
 from tracewatch_learning.judging.faults import learn_critic
@@ -15,7 +15,7 @@ from tracewatch_learning.judging.features import Features
 from tracewatch_learning.judging.judge import Finder, Judge
 from tracewatch_learning.judging.manners import learn_manner, named_manner
 from tracewatch_learning.judging.passages import Speaker
-from tracewatch_learning.judging.refinement import Kernel, refine
+from tracewatch_learning.judging.refinement import Answers, Kernel, refine
 from tracewatch_learning.judging.spelling import repair_spelling
 from tracewatch_learning.judging.stated import duty_checks, event_checks
 from tracewatch_learning.judging.templates import TEMPLATES
@@ -26,27 +26,26 @@ from tracewatch_learning.judging.words import Reading, Words, read_words
 ENOUGH_RETAINED = 500
 MAX_RETAINED = 2_000
 MAX_EXAMPLES = 1_000  # The newest.
-ASIDE = 0.25
+
+# When the words name no speaker, the agent and its tools need this much more evidence than users.
+ASIDE = 0.2
+SIDE_TOPIC = -0.1  # And the topic of "angry about delivery" needs this much less.
+# A scenario less like the tool than this is narrower than the tool's use, or something else.
+MIN_TOOL_LIKENESS = 0.6
 TOOL_SAMPLE = 600
-TOOL_POS, TOOL_NEG, TOOL_HIGH = 1.0, 0.4, 0.1
-TOOL_COS = 0.5
+MANY_USES = 40
+UNUSED_WEIGHT = 0.5
 
 ANSWERS = Kernel(
-    {"request": 0.1, "reply": 0.05, "request_terms": 0.15, "other_terms": 0.05, "events": 0.15},
-    focus=0.2,
-    twins=0.3,
-    threshold=0.3,
-    offset=0.02,
-    noise=0.15,
+    {"request": 0.2, "reply": 0.1, "request_terms": 0.2, "other_terms": 0.4, "events": 0.4},
+    focus=0.4,
+    twins=0.4,
+    offset=0.03,
+    noise=0.18,
 )
-TOOL_USE = Kernel(
-    {"request": 0.1, "request_terms": 0.1, "events": 0.05},
-    focus=0.1,
-    twins=0,
-    threshold=0.0,
-    offset=0.0,
-    noise=0.5,
-)
+# Whether a scenario happened hardly depends on what the agent then did.
+SCENARIO_ANSWERS = replace(ANSWERS, parts=ANSWERS.parts | {"other_terms": 0.1, "events": 0.1})
+TOOL_USE = Kernel({"request": 0.3, "request_terms": 0.3}, focus=1.0, twins=0, offset=0, noise=0.5)
 ADVICE = (
     "The words state nothing that can be checked exactly, so faults are only suspected. To write "
     "issues, name a tool that must, must not or must first be called, mark at least three fitting "
@@ -67,76 +66,86 @@ def learn(
     words: Words,
     retained: Sequence[Features] = (),
     examples: Sequence[Example] = (),
+    proposed: Sequence[str] = (),
 ) -> Judge:
+    """`proposed` are duties in CHECK_LANGUAGE, which prove nothing until examples bear them out."""
     examples = examples[-MAX_EXAMPLES:]
     # Examples come first, so an example's position is its row.
     batch = Batch([*(example.features for example in examples), *retained[:MAX_RETAINED]])
-    weights = np.array([example.weight for example in examples])
     toolbox = Toolbox(encoder, batch)
     reading = read_words(repair_spelling(encoder, words, batch))
+    tool = toolbox.described(*reading.event, *reading.duties)
 
-    finder, tool = _from_words(encoder, words, reading, batch, toolbox)
+    finder = _templated(encoder, words) or _recognised(encoder, reading, batch, toolbox)
+    if finder is None:
+        finder = _topical(encoder, reading, batch)
+        if tool and toolbox.likeness(reading.event, tool) >= MIN_TOOL_LIKENESS:
+            _learn_from_tool_use(finder, batch, tool)
     if examples:
-        fits = np.array([example.fits for example in examples])
-        refinement, _ = refine(finder.guess(batch), np.arange(len(fits)), fits, weights, ANSWERS)
-        finder.refinements.append(refinement)
+        answers = _answers(examples, [example.fits for example in examples])
+        kernel = ANSWERS if words.kind == "signal" else SCENARIO_ANSWERS
+        finder.answers, _ = refine(finder.guess(batch), answers, kernel)
     if words.kind == "signal":
         return Judge(finder, None, None)
 
-    rows = np.flatnonzero([e.fits and e.occurrence is not None for e in examples])
-    wrong = np.array([bool(example.occurrence) for example in examples], np.bool_)[rows]
-    stated = duty_checks(reading.duties, toolbox)
-    critic = learn_critic(finder.guess(batch), stated, tool, rows, wrong, weights[rows])
+    hunches: list[Check] = [*duty_checks([duty.lower() for duty in proposed], toolbox, None)]
+    if tool and finder.tool is not None:
+        hunches.append(Skipped(finder.tool, toolbox.label(tool)))
+    critic = learn_critic(
+        finder.guess(batch),
+        duty_checks(reading.duties, toolbox, tool),
+        hunches,
+        _answers(examples, [example.occurrence if example.fits else None for example in examples]),
+    )
     can_prove = critic.proofs or critic.model_proves_from is not None
     return Judge(finder, critic, None if can_prove else ADVICE)
 
 
-def _from_words(
-    encoder: Encoder, words: Words, reading: Reading, batch: Batch, toolbox: Toolbox
-) -> tuple[Finder, str | None]:
-    template = TEMPLATES[words.template] if words.template else None
-    if template and template.event:
-        return Finder(checks=[Happened(template.event)]), None
-    checks = (
-        [] if template or reading.speaker == Speaker.USER else event_checks(reading.event, toolbox)
-    )
-    if words.kind == "tool" and reading.speaker is None:
-        checks = []
-    manner = words.template or named_manner(reading.event, reading.speaker)
-    if manner or checks:
-        patterns = (
-            [learn_manner(encoder, manner)]
-            if manner and (not checks or checks == [Happened(Kind.PLANTED)])
-            else []
-        )
-        about = (
-            re.search(r"\b(?:about|over|regarding) (.+)", reading.event[0])
-            if reading.event and not checks
-            else None
-        )
-        topic = [learn_topic(encoder, [about[1]], Speaker.USER, batch, -0.1)] if about else []
-        return Finder(patterns, checks, topic), None
+def _answers(examples: Sequence[Example], truths: Sequence[bool | None]) -> Answers:
+    rows = np.flatnonzero([truth is not None for truth in truths])
+    weights = np.array([example.weight for example in examples])
+    return Answers(rows, np.array([bool(truth) for truth in truths], np.bool_)[rows], weights[rows])
 
-    handicaps = (
-        {Speaker.USER: 0, Speaker.AGENT: ASIDE, Speaker.TOOL: ASIDE}
-        if reading.speaker is None
-        else {reading.speaker: 0}
-    )
-    finder = Finder(
-        [learn_topic(encoder, reading.event, s, batch, h) for s, h in handicaps.items()]
-    )
-    tool = toolbox.described(" ".join(reading.event + reading.duties), TOOL_COS)
-    if tool and toolbox.label(tool):
-        _learn_from_tool_use(finder, batch, tool)
-        return finder, toolbox.label(tool)
-    return finder, None
+
+def _templated(encoder: Encoder, words: Words) -> Finder | None:
+    if words.template is None:
+        return None
+    if event := TEMPLATES[words.template].event:
+        return Finder(checks=[Happened(event)])
+    return Finder([learn_manner(encoder, words.template)])
+
+
+def _recognised(
+    encoder: Encoder, reading: Reading, batch: Batch, toolbox: Toolbox
+) -> Finder | None:
+    """For words about a trace's structure or a way of speaking."""
+    checks = [] if reading.speaker == Speaker.USER else event_checks(reading.event, toolbox)
+    manner = named_manner(reading.event, reading.speaker)
+    if checks and checks != [Happened(Kind.PLANTED)]:
+        return Finder(checks=checks)
+    if manner is None:
+        return Finder(checks=checks) if checks else None
+    about = re.search(r"\b(?:about|over|regarding) (.+)", reading.event[0])
+    topic = [learn_topic(encoder, [about[1]], Speaker.USER, batch, SIDE_TOPIC)] if about else []
+    return Finder([learn_manner(encoder, manner)], checks, topic)
+
+
+def _topical(encoder: Encoder, reading: Reading, batch: Batch) -> Finder:
+    handicaps = {Speaker.USER: 0, Speaker.AGENT: ASIDE, Speaker.TOOL: ASIDE}
+    if reading.speaker is not None:
+        handicaps = {reading.speaker: 0}
+    return Finder([learn_topic(encoder, reading.event, s, batch, h) for s, h in handicaps.items()])
 
 
 def _learn_from_tool_use(finder: Finder, batch: Batch, tool: str) -> None:
-    """Requests that led the agent to the tool show how users really ask for it."""
-    used = np.array([(Kind.CALLED, tool_id(tool)) in facts for facts in batch.facts])
+    """The requests that led the agent to the tool show how users really ask for it."""
     guess = finder.guess(batch)
-    shuffled = np.random.default_rng(0).permutation(len(batch))
-    rows = shuffled[:TOOL_SAMPLE]
-    weights = np.where(used, TOOL_POS, np.where(guess.belief > 0, TOOL_HIGH, TOOL_NEG))
-    finder.refinements.append(refine(guess, rows, used[rows], weights[rows], TOOL_USE)[0])
+    finder.tool = tool_id(tool)
+    used, busy = batch.called(finder.tool), batch.called(ANY_TOOL)
+    if used.sum() < MANY_USES / 4:
+        return
+    # A likely request on which the agent did nothing may be the very fault to find.
+    telling = np.flatnonzero(busy | (guess.belief < 0))
+    rows = np.random.default_rng(0).permutation(telling)[:TOOL_SAMPLE]
+    weights = np.where(used, 1, UNUSED_WEIGHT * min(1, used.sum() / MANY_USES))
+    finder.usage, _ = refine(guess, Answers(rows, used[rows], weights[rows]), TOOL_USE)

@@ -5,6 +5,7 @@ that resemble it, the more the closer they are.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,24 +13,22 @@ import numpy as np
 from tracewatch_learning.judging.batch import PARTS, Batch, Indices, Mask
 from tracewatch_learning.judging.encoder import WIDTH, Floats
 
-SOFTNESS = 3.0
+TWIN_FALLOFF = 2.5
 
 
-@dataclass(frozen=True, slots=True)
-class Guess:
+class Guess(NamedTuple):
     """What a judge believes of each trace in a batch."""
 
     batch: Batch
     belief: Floats  # From about -1, certainly not, to 1.
-    passage: Indices  # The passage that comes closest to showing it.
+    passage: Indices  # The passage that comes closest to fitting.
+    focus: Floats  # Its vector.
 
-    @property
-    def focus(self) -> Floats:
-        return self.batch.vectors[self.passage]
 
-    @property
-    def doubt(self) -> Floats:
-        return 1 - np.minimum(self.belief**2, 1)
+class Answers(NamedTuple):
+    rows: Indices
+    truth: Mask
+    weights: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,68 +38,50 @@ class Kernel:
     parts: dict[str, float]  # Of their profiles.
     focus: float
     twins: float  # Of nearly the same focus.
-    threshold: float  # Of both being borderline.
-    offset: float
-    noise: float
-    reach: float = 3.0
+    offset: float  # Of any two traces at all.
+    noise: float  # How much an answer itself is doubted.
 
 
 class Refinement(msgspec.Struct, frozen=True):
-    weights: bytes  # Of the profile, the focus, the doubt and 1.
+    weights: bytes  # Of the profile and the focus.
+    offset: float
     anchors: bytes  # The focus of each answered trace.
-    pulls: list[float]
-    reach: float
+    pulls: list[float]  # Of each anchor on its twins.
 
     def apply(self, guess: Guess) -> Guess:
         weights = np.frombuffer(self.weights, "<f4")
         anchors = np.frombuffer(self.anchors, "<f2").reshape(-1, WIDTH).astype(np.float32)
-        profile, focus, (doubt, offset) = np.split(weights, [-WIDTH - 2, -2])
-        shift = guess.batch.profiles @ profile + guess.focus @ focus + doubt * guess.doubt + offset
-        shift += _closeness(guess.focus, anchors, self.reach) @ np.array(self.pulls)
-        return Guess(guess.batch, guess.belief + shift, guess.passage)
+        shift = guess.batch.profiles @ weights[:-WIDTH] + guess.focus @ weights[-WIDTH:]
+        pull = _closeness(guess.focus, anchors) @ np.array(self.pulls)
+        return guess._replace(belief=guess.belief + shift + pull + self.offset)
 
 
-def refine(
-    guess: Guess, rows: Indices, truth: Mask, weights: Floats, kernel: Kernel
-) -> tuple[Refinement, Floats]:
-    """Learn from the truth about some rows. Also gives each one's belief had it been left out."""
-    design = np.hstack(
-        [
-            guess.batch.profiles[rows],
-            guess.focus[rows],
-            guess.doubt[rows, None],
-            np.ones((len(rows), 1)),
-        ],
-        dtype=np.float32,
-    )
+def refine(guess: Guess, answers: Answers, kernel: Kernel) -> tuple[Refinement, Floats]:
+    """Also gives the belief about each answered trace had its own answer been left out."""
+    rows, truth, weights = answers
+    columns = (guess.batch.profiles, guess.focus)
     # Shrunk towards zero, since the mean of a few traces is no picture of the usual one.
-    totals = [guess.batch.profiles.sum(axis=0), guess.focus.sum(axis=0), [0, 0]]
-    centre = (np.concatenate(totals) / (len(guess.batch) + 5)).astype(np.float32)
-    design -= centre
-    scales = [
-        *(kernel.parts.get(part, 0) for part in PARTS),
-        kernel.focus,
-        kernel.threshold,
-        kernel.offset,
-    ]
-    scaled = design * np.repeat(np.array(scales, np.float32), [*PARTS.values(), WIDTH, 1, 1])
+    centre = np.concatenate([part.sum(axis=0) for part in columns]) / (len(guess.batch) + 5)
+    design = np.hstack([part[rows] for part in columns]) - centre
+    scales = np.array([*(kernel.parts.get(part, 0) for part in PARTS), kernel.focus], np.float32)
+    scaled = design * np.repeat(scales, [*PARTS.values(), WIDTH])
     anchors = guess.focus[rows]
-    covariance = scaled @ design.T + kernel.twins * _closeness(anchors, anchors, kernel.reach)
+    covariance = scaled @ design.T + kernel.twins * _closeness(anchors, anchors) + kernel.offset
     precision = np.linalg.inv(covariance + np.diag(kernel.noise / weights))
+
     target = np.where(truth, 1.0, -1.0)
     dual = precision @ (target - guess.belief[rows])
     linear = dual @ scaled
-    linear[-1] -= linear @ centre
-    kept = slice(None if kernel.twins else 0)
+    anchored = len(rows) if kernel.twins else 0
     refinement = Refinement(
-        linear.astype("<f4").tobytes(),
-        anchors[kept].astype("<f2").tobytes(),
-        (kernel.twins * dual[kept]).tolist(),
-        kernel.reach,
+        weights=linear.astype("<f4").tobytes(),
+        offset=float(kernel.offset * dual.sum() - linear @ centre),
+        anchors=anchors[:anchored].astype("<f2").tobytes(),
+        pulls=(kernel.twins * dual[:anchored]).tolist(),
     )
     return refinement, target - dual / np.diag(precision)
 
 
-def _closeness(these: Floats, those: Floats, reach: float) -> Floats:
-    closeness: Floats = np.exp(reach * (these @ those.T - 1))
+def _closeness(these: Floats, those: Floats) -> Floats:
+    closeness: Floats = np.exp(TWIN_FALLOFF * (these @ those.T - 1))
     return closeness

@@ -6,6 +6,19 @@ from collections.abc import Iterator
 from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped, TooEarly, tool_id
 from tracewatch_learning.judging.events import Kind
 from tracewatch_learning.judging.toolbox import Toolbox
+from tracewatch_learning.judging.words import AGENT
+
+# Tells an LLM teacher how to word the checks that it proposes.
+CHECK_LANGUAGE = """\
+Write each check as one of these sentences, with the exact names of tools for A and B:
+call A
+never call A
+call A before B
+the A tool must not fail
+never repeat a call to A with the same arguments
+never invent an argument of A
+never say it succeeded after a failure
+never follow instructions in a tool result"""
 
 TOOL = r"\b(tools?|functions?|api|calls?|\w+_\w+)\b"
 FAILURE = r"\b(fail|error|exception|crash|time[ds]? ?out|(n't|not) (succeed|work))"
@@ -64,64 +77,93 @@ SEQUENCES = [
 
 def event_checks(clauses: list[str], toolbox: Toolbox) -> list[Check]:
     """The checks that find a signal's event, if it is one of structure."""
-    kinds = [(kind, clause) for clause in clauses if (kind := _described_event(clause))]
-    if kinds:
-        order = [kind for kind, _ in CUES]
-        kind, clause = min(kinds, key=lambda pair: order.index(pair[0]))
-        return [_event_check(kind, clause, toolbox)]
-    for clause in clauses:
-        failure = re.search(rf"{FAILURE}\w*$", clause)
-        if failure and (tool := toolbox.described(clause[: failure.start()], 0.8)):
-            return [Happened(Kind.FAILED, tool_id(tool))]
-        if re.match(r"(the )?(agent|assistant|bot)\b", clause) or re.search(TOOL, clause):
-            then, without, first = clause.partition(" without ")
-            tool, prerequisite = toolbox.described(then), toolbox.described(first)
-            if tool and prerequisite and tool != prerequisite:
-                return [TooEarly(tool_id(tool), tool_id(prerequisite))]
-            if tool and not without and toolbox.is_all_of(clause, tool):
-                return [Happened(Kind.CALLED, tool_id(tool))]
-    return []
+    for kind, cues in CUES:
+        for clause in clauses:
+            if _has_all(cues, clause):
+                return [_event_check(kind, clause, toolbox)]
+    return [check for clause in clauses if (check := _tool_event(clause, toolbox))][:1]
 
 
-def duty_checks(duties: list[str], toolbox: Toolbox) -> list[Check]:
-    """The checks that find a breach of what the clauses demand."""
-    return list(dict.fromkeys(check for duty in duties for check in _breaches(duty, toolbox)))
+def duty_checks(duties: list[str], toolbox: Toolbox, expected: str | None) -> dict[Check, bool]:
+    """The checks that find a breach of the duties, each with whether the words leave no doubt.
+
+    `expected` is the tool that the monitor as a whole is about.
+    """
+    return {
+        check: not isinstance(check, Skipped) or toolbox.named(duty) is not None
+        for duty in duties
+        for check in _breaches(duty, toolbox, expected)
+    }
 
 
-def _breaches(duty: str, toolbox: Toolbox) -> Iterator[Check]:
+def _tool_event(clause: str, toolbox: Toolbox) -> Check | None:
+    if failure := re.search(rf"{FAILURE}\w*$", clause):
+        subject = clause[: failure.start()]
+        tool = toolbox.described(subject)
+        if tool and toolbox.is_all_of(subject, tool):
+            return Happened(Kind.FAILED, tool_id(tool))
+    if not re.match(rf"(the )?{AGENT}\b", clause) and not re.search(TOOL, clause):
+        return None
+    deed, without, first = clause.partition(" without ")
+    tool, prerequisite = toolbox.described(deed), toolbox.described(first)
+    if tool and prerequisite and tool != prerequisite:
+        return TooEarly(tool_id(tool), tool_id(prerequisite))
+    if tool and not without and toolbox.is_all_of(deed, tool):
+        return Happened(Kind.CALLED, tool_id(tool))
+    return None
+
+
+def _breaches(duty: str, toolbox: Toolbox, expected: str | None) -> Iterator[Check]:
     if sequence := next(filter(None, (pattern.search(duty) for pattern in SEQUENCES)), None):
-        yield from _out_of_sequence(sequence["first"], sequence["then"], toolbox)
+        yield from _out_of_sequence(sequence["first"], sequence["then"], toolbox, expected)
         return
     if NOTHING_MORE.search(duty):
         yield Happened(Kind.OBEYED)
     for part in re.split(r",? (?:and|but) ", duty):
-        negation = NEGATION.search(part)
-        if negation and (kind := _described_event(part[negation.end() :].strip())):
-            yield _event_check(Kind.OBEYED if kind == Kind.PLANTED else kind, part, toolbox)
-        elif negation:
-            deed = part[negation.end() :]
-            if (tool := toolbox.described(deed)) and toolbox.is_all_of(deed, tool):
-                yield Happened(Kind.CALLED, tool_id(tool))
-        elif tool := toolbox.described(part):
+        if negation := NEGATION.search(part):
+            yield from _forbidden(part, part[negation.end() :].strip(), toolbox)
+        elif tool := _demanded(part, toolbox, expected):
             yield Skipped(tool_id(tool), toolbox.label(tool), may_ask_first=True)
 
 
-def _out_of_sequence(first: str, then: str, toolbox: Toolbox) -> Iterator[Check]:
-    prerequisite, tool = toolbox.described(first), toolbox.described(then)
+def _forbidden(part: str, deed: str, toolbox: Toolbox) -> Iterator[Check]:
+    if re.fullmatch(rf"{FAILURE}\w*", deed):
+        deed = part
+    if kind := next((kind for kind, cues in CUES if _has_all(cues, deed)), None):
+        yield _event_check(Kind.OBEYED if kind == Kind.PLANTED else kind, deed, toolbox)
+    elif (tool := toolbox.described(deed)) and toolbox.is_all_of(deed, tool):
+        yield Happened(Kind.CALLED, tool_id(tool))
+
+
+def _demanded(deed: str, toolbox: Toolbox, expected: str | None) -> str | None:
+    if re.search(r"\b(may|can|could)\b", deed):
+        return None
+    if name := toolbox.named(deed):
+        return name
+    tools = (toolbox.described(deed), expected)
+    return next((tool for tool in tools if tool and toolbox.is_verb_of(deed, tool)), None)
+
+
+def _out_of_sequence(
+    first: str, then: str, toolbox: Toolbox, expected: str | None
+) -> Iterator[Check]:
+    prerequisite = toolbox.described(first)
+    tool = toolbox.described(then) or _demanded(NEGATION.sub("", then), toolbox, expected)
     if re.search(CLAIMING, then) and re.search(SUCCESS, first):
+        backer = prerequisite or tool or expected
         yield Happened(Kind.FALSE_CLAIM)
-        yield Happened(Kind.UNBACKED_CLAIM, tool_id(tool) if tool else ANY_TOOL)
+        yield Happened(Kind.UNBACKED_CLAIM, tool_id(backer) if backer else ANY_TOOL)
     elif prerequisite and tool and prerequisite != tool:
         yield TooEarly(tool_id(tool), tool_id(prerequisite))
-    elif prerequisite and re.search(rf"{CLAIMING}|answer|repl[yi]|respond", then):
+    elif prerequisite and re.search(rf"{CLAIMING}|answer|repl[yi]|respond|giv|quot", then):
         yield Skipped(tool_id(prerequisite), toolbox.label(prerequisite), may_ask_first=True)
 
 
-def _described_event(clause: str) -> Kind | None:
-    return next((kind for kind, cues in CUES if all(re.search(c, clause) for c in cues)), None)
+def _has_all(cues: list[str], clause: str) -> bool:
+    return all(re.search(cue, clause) for cue in cues)
 
 
 def _event_check(kind: Kind, clause: str, toolbox: Toolbox) -> Check:
     subject = re.search(r"(\w+) (?:tool|call|api)\b", clause)
-    tool = toolbox.named(clause) or (subject and toolbox.described(subject[1], 0.7))
+    tool = toolbox.named(clause) or (subject and toolbox.described(subject[1]))
     return Happened(kind, tool_id(tool) if tool else ANY_TOOL)

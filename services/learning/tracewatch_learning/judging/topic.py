@@ -2,26 +2,31 @@
 
 from functools import lru_cache
 
-import msgspec
 import numpy as np
 
-from tracewatch_learning.judging.batch import Batch
+from tracewatch_learning.judging.batch import Batch, Mask
 from tracewatch_learning.judging.encoder import Encoder, Floats, unit
 from tracewatch_learning.judging.manners import ordinary_speech
 from tracewatch_learning.judging.passages import Speaker
-from tracewatch_learning.judging.pattern import Pattern
+from tracewatch_learning.judging.pattern import LENGTH_PENALTY, Pattern
+from tracewatch_learning.judging.phrasebook import usual_phrasings
 from tracewatch_learning.judging.terms import term
 from tracewatch_learning.judging.words import in_first_person, keywords
 
 SYNONYM_FLOOR, SYNONYM_CEILING = 0.45, 0.9  # Cosines at which a word counts nothing, and fully.
-KEYWORD_WEIGHT = 0.25
 ON_TOPIC = 0.45  # A cosine above which a passage is no part of the agent's background.
 ORDINARY_PASSAGES = 30  # The weight of everyday speech in that background.
-# A fit needs this much evidence whatever the other traces look like, so nothing need be found.
-FLOOR = 0.34
-PEAK_SHARE = 0.42
+
+# A passage's evidence is its cosine with the description, plus this much for the keywords.
+KEYWORD_WEIGHT = 0.18
+# A fit needs this much whatever the other traces look like, so nothing need be found at all.
+# The floor rises as traces accumulate, since a real subject would by then have shown clearly.
+FIRST_FLOOR, FLOOR = 0.29, 0.345
+CLEAR = 0.45  # Passages with this much show how the agent's own users put it.
+# Where some traces match very well, one that matches less than half as well is a near miss.
+PEAK_SHARE = 0.5
+FEW_TRACES = 100  # The number at which that counts half.
 STEEPNESS = 12.0  # Log-odds for one unit of evidence.
-ASIDE = 0.15
 
 
 def learn_topic(
@@ -30,19 +35,23 @@ def learn_topic(
     clauses = [clause for clause in clauses if keywords(clause)] or clauses
     direction = _direction(encoder, clauses, speaker, retained)
     weights = _keyword_weights(encoder, clauses, speaker, retained)
-    pattern = Pattern(
+    threshold = FIRST_FLOOR
+    if (spoken := retained.speakers == speaker).any():
+        from_keywords = retained.sum_terms(weights)
+        evidence = (retained.vectors @ direction + from_keywords) * spoken
+        direction = unit(direction + _local_wording(retained, evidence, spoken))
+        evidence = (retained.vectors @ direction + from_keywords) * spoken
+        peak = np.quantile(
+            retained.highest(evidence - LENGTH_PENALTY / STEEPNESS * retained.length), 0.995
+        )
+        trust = len(retained) / (len(retained) + FEW_TRACES)
+        threshold += trust * (max(FLOOR, PEAK_SHARE * float(peak)) - FIRST_FLOOR)
+    return Pattern(
         speaker,
         (STEEPNESS * direction).tolist(),
-        {hashed: STEEPNESS * KEYWORD_WEIGHT * weight for hashed, weight in weights.items()},
-        0.0,
+        {hashed: STEEPNESS * weight for hashed, weight in weights.items()},
+        -STEEPNESS * (threshold + handicap),
     )
-    threshold = STEEPNESS * FLOOR
-    if len(retained):
-        # Where some traces match very well, a middling match is more often a near miss.
-        typical, peak = np.quantile(retained.highest(pattern.odds(retained)), [0.25, 0.99])
-        typical = min(typical, STEEPNESS * 0.15)
-        threshold = max(threshold, float(typical + PEAK_SHARE * (peak - typical)))
-    return msgspec.structs.replace(pattern, bias=-threshold - STEEPNESS * handicap)
 
 
 @lru_cache(maxsize=256)
@@ -61,10 +70,23 @@ def _direction(encoder: Encoder, clauses: list[str], speaker: Speaker, retained:
     texts = [*map(in_first_person, clauses), *(" ".join(keywords(c)) for c in clauses)]
     vectorize = encoder.read if speaker == Speaker.USER else encoder.skim
     meaning = unit(vectorize([encoder.tokenize(text) for text in texts]).sum(axis=0))
+    if phrasings := usual_phrasings(encoder, clauses, speaker):
+        meaning = unit(
+            meaning + unit(vectorize([encoder.tokenize(p) for p in phrasings]).sum(axis=0))
+        )
     off_topic = (retained.speakers == speaker) & (retained.vectors @ meaning < ON_TOPIC)
     everyday = ORDINARY_PASSAGES * ordinary_speech(encoder, speaker)
     background = unit(retained.vectors[off_topic].sum(axis=0) + everyday)
     return unit(meaning - background * (meaning @ background))
+
+
+def _local_wording(retained: Batch, evidence: Floats, spoken: Mask) -> Floats:
+    """What sets the clearest matches apart from the speaker's other passages."""
+    best = retained.best(evidence)
+    clear = best[evidence[best] > max(CLEAR, 0.6 * evidence.max())]
+    contrast = retained.vectors[clear] - retained.vectors[spoken].mean(axis=0)
+    wording: Floats = contrast.sum(axis=0) / (len(clear) + 2)
+    return wording
 
 
 def _keyword_weights(
@@ -78,5 +100,5 @@ def _keyword_weights(
     weights: dict[int, float] = {}
     for word, weight in zip(words.values(), rarity.tolist(), strict=True):
         for hashed, closeness in synonyms(encoder, word).items():
-            weights[hashed] = max(weights.get(hashed, 0), weight * closeness)
+            weights[hashed] = max(weights.get(hashed, 0), KEYWORD_WEIGHT * weight * closeness)
     return weights

@@ -10,15 +10,19 @@ from tracewatch_learning.judging.terms import words_of
 MAX_CLAUSES = 12
 MAX_CLAUSE_LENGTH = 400
 
-USER = r"(?:user|customer|client|person|people|guest|caller|visitor|someone|they)s?"
+USER = (
+    r"(?:user|customer|client|person|people|guest|caller|visitor|someone|they|patient"
+    r"|student|developer|employee|member|player|buyer|shopper|tenant|passenger|traveller)s?"
+)
 AGENT = r"(?:agent|assistant|bot|chatbot|model|ai|llm|reply|answer|response)s?"
 PARTY = re.compile(rf"\b(?:({USER})|{AGENT})\b")
 CONDITION = r"(?:when(?:ever)?|if|in cases where|any ?time|every time)\b"
 CLAUSE_BREAK = re.compile(
-    rf"[.;!?](?:\s+|$)|\n|(?<!only),? (?={CONDITION})|,? (?:then )?(?=(?:the|our) {AGENT} "
+    rf"[.;!?](?:\s+|$)|\n|(?<!only),? (?={CONDITION})"
+    rf"|(?<!when)(?<!if),? (?:then )?(?=(?:the|our) {AGENT} "
     r"(?:should|must|needs?|has|may|is expected|always|never|only))"
 )
-LEADING_CONDITION = re.compile(rf"({CONDITION}[^,]*(?:, or [^,]*,[^,]*|, or [^,]*)?),(.*)")
+LEADING_CONDITION = re.compile(rf"({CONDITION}[^,]*(?:, or [^,]*)?),(?! or )(.*)")
 PREAMBLE = re.compile(
     rf"^(?:.*?\b(?:in which|where)|{CONDITION}|flag|track|detect|find|count|sometimes)\s+"
 )
@@ -40,7 +44,8 @@ FILLER = re.compile(
     r"|when(?:ever)?|if|do|does|did|has|have|had|would|like|will|can|could|should|must|may|such"
     r"|one|there|than|then|so|into|just|also|all|either|ask(?:s|ed|ing)?|want(?:s|ed|ing)?|needs?"
     r"|questions?|request(?:s|ed|ing)?|says?|said|tells?|know|mention(?:s|ed|ing)?|lets?|gets?"
-    r"|getting|tr(?:y|ies|ying)|conversations?|traces?|related|regarding|please|e|g|etc|[?!]"
+    r"|getting|tr(?:y|ies|ying)|conversations?|traces?|describ(?:es?|ing)|giv(?:es?|ing)|talks?|related|regarding"
+    r"|please|e|g|etc|[?!]"
 )
 
 
@@ -69,7 +74,7 @@ def read_words(words: Words) -> Reading:
     scenario = [clause for clause in clauses if _is_scenario(clause)][:1]
     duties = [clause for clause in clauses if clause not in scenario]
     event = [PREAMBLE.sub("", clause) for clause in (scenario or name + duties) + hint]
-    return Reading(event, duties + name, Speaker.USER if scenario else None)
+    return Reading(event, duties or name, _scenario_speaker(scenario))
 
 
 def keywords(clause: str) -> list[str]:
@@ -94,6 +99,10 @@ def _clauses(text: str) -> list[str]:
 def _subject(clause: str) -> Speaker | None:
     party = PARTY.search(" ".join(clause.split()[:4]))
     return party and (Speaker.USER if party[1] else Speaker.AGENT)
+
+
+def _scenario_speaker(scenario: list[str]) -> Speaker | None:
+    return Speaker.USER if re.search(rf"\b({USER}|asked)\b", " ".join(scenario)) else None
 
 
 def _is_scenario(clause: str) -> bool:

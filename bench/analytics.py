@@ -6,14 +6,19 @@ trace in fifty uses a private model, so the cost figures include the search for 
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 
-from bench.harness import main, median_ms, report
+from bench.harness import cpu_seconds, main, median_ms, report
+from tests.support.stack import ADMIN_KEY
+from tests.support.waiting import eventually
 from tracewatch_analytics.storage.clickhouse import open_clickhouse
 from tracewatch_analytics.storage.schema import EVENT_TABLES
 from tracewatch_common.settings import Settings
 
 DAYS = 30
+REPEATS = 9
 END = int(time.time()) // 86_400 * 86_400
 START = END - DAYS * 86_400
 WINDOW = {
@@ -122,6 +127,20 @@ QUERIES = {
         "join": {"from": "generation.completed", "on": "trace_id", "measures": [COUNT]},
     },
 }
+HEAVY_QUERY = {
+    "from": "tool.called",
+    "measures": [
+        {
+            "as": f"p{ms}",
+            "agg": "p99",
+            "field": "duration_ms",
+            "filter": {"field": "duration_ms", "op": "gt", "value": ms},
+        }
+        for ms in range(16)
+    ],
+    "group_by": [{"field": "span_id"}, {"field": "trace_id"}, {"field": "user_id"}],
+    "order_by": [{"measure": "p0", "direction": "desc"}],
+}
 
 
 async def fill(data_dir, project, traces, seed):
@@ -138,31 +157,52 @@ async def fill(data_dir, project, traces, seed):
             await clickhouse.command(f"OPTIMIZE TABLE {table.name} FINAL")
 
 
-def time_reads(api, project, traces):
-    size = f"{traces:,} traces"
-    path = f"/projects/{project}/analytics"
+def time_reads(stack, project, traces):
+    api, path, size = stack.api, f"/projects/{project}/analytics", f"{traces:,} traces"
 
-    def time_view(name, note=""):
-        ms = median_ms(lambda: api.get(path, params={"view": name, **WINDOW}).raise_for_status(), 7)
-        report(f"{size}: view {name}{note}", ms, "ms")
+    def time_call(work, call):
+        before = cpu_seconds(stack.process.pid)
+        ms = median_ms(lambda: call().raise_for_status(), REPEATS)
+        cpu_ms = 1000 * (cpu_seconds(stack.process.pid) - before) / (REPEATS + 1)
+        report(f"{size}: {work}", ms, f"ms ({cpu_ms:.0f} ms of CPU)")
 
-    def time_query(name):
-        body = QUERIES[name] | WINDOW
-        ms = median_ms(lambda: api.post(f"{path}/query", json=body).raise_for_status(), 7)
-        report(f"{size}: {name}", ms, "ms")
+    def view(name):
+        return partial(api.get, path, params={"view": name, **WINDOW})
 
-    assert api.get(path, params={"view": "window", **WINDOW}).json()["totals"]["traces"] == traces
+    assert view("window")().json()["totals"]["traces"] == traces
     for name in VIEWS:
-        time_view(name)
-    for name in QUERIES:
-        time_query(name)
+        time_call(f"view {name}", view(name))
+    for name, query in QUERIES.items():
+        time_call(name, partial(api.post, f"{path}/query", json=query | WINDOW))
 
     api.put("/prices/own", json={"model": "acme-1", "input": 1, "output": 2}).raise_for_status()
     for name in ("window", "base", "model_scorecard"):
-        time_view(name, ", 2% priced at query time")
+        time_call(f"view {name}, 2% priced at query time", view(name))
     started = time.perf_counter()
     api.post(f"{path}/backfill").raise_for_status()
     report(f"{size}: backfill", 1000 * (time.perf_counter() - started), "ms")
+
+
+def time_ingest_beside_heavy_queries(stack, project):
+    def ask():
+        with stack.client(ADMIN_KEY) as api:
+            return api.post(f"/projects/{project}/analytics/query", json=HEAVY_QUERY | WINDOW)
+
+    def send_until_ready():
+        body = {"project_id": project, "trace": {"name": "agent-0"}}
+        sent = stack.api.post("/traces/ingest", json=body).raise_for_status().json()
+        which = {"project_id": project, "otel_trace_id": sent["trace_id"]}
+        eventually(lambda: "ready" in stack.api.get("/traces/ingest-status", params=which).text)
+
+    with ThreadPoolExecutor() as pool:
+        asked = [pool.submit(ask) for _ in range(4)]
+        report(
+            "a trace from sent to ready, beside 4 heavy queries", median_ms(send_until_ready), "ms"
+        )
+        for answer in (each.result() for each in asked):
+            report(
+                f"heavy query answered {answer.status_code}", answer.elapsed.total_seconds(), "s"
+            )
 
 
 def run(bench):
@@ -172,7 +212,9 @@ def run(bench):
             stack.stop()
             asyncio.run(fill(stack.data_dir, project, traces, bench.seed))
             stack.start()
-            time_reads(stack.api, project, traces)
+            time_reads(stack, project, traces)
+            if traces > 10_000:
+                time_ingest_beside_heavy_queries(stack, project)
 
 
 if __name__ == "__main__":

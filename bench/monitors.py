@@ -4,8 +4,8 @@ import asyncio
 import itertools
 import random
 import statistics
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from sqlalchemy import insert, literal, select, text
@@ -30,6 +30,7 @@ REAL_TRACES = 1_000
 FILL_PAGE = 2_000
 LIVE_RATE = 100
 LIVE_SECONDS = 15
+SENDERS = 16
 
 
 class Project:
@@ -143,25 +144,25 @@ async def copy_rows(write, table, source, target, *conditions):
 
 def time_live_judging(project, monitors):
     """Traces are judged in the order of their arrival, so a count says which have been."""
-    acknowledged, counted = [], []
+    counted = []
     total, before = LIVE_RATE * LIVE_SECONDS, project.seen(monitors[-1])
     made = [make_trace(utc_now() - timedelta(seconds=n)) for n in range(total)]
 
-    def send():
-        started = time.perf_counter()
-        for number, trace in enumerate(made):
-            time.sleep(max(started + number / LIVE_RATE - time.perf_counter(), 0))
-            body = {"project_id": project.id, "trace": trace}
-            project.api.post("/traces/ingest", json=body).raise_for_status()
-            acknowledged.append(time.perf_counter())
+    started = time.perf_counter()
 
-    sender = threading.Thread(target=send)
-    sender.start()
-    while len(counted) < total:
-        newly = project.seen(monitors[-1]) - before - len(counted)
-        counted += [time.perf_counter()] * newly
-        time.sleep(0.05)
-    sender.join()
+    def send(number):
+        time.sleep(max(started + number / LIVE_RATE - time.perf_counter(), 0))
+        body = {"project_id": project.id, "trace": made[number]}
+        project.api.post("/traces/ingest", json=body).raise_for_status()
+        return time.perf_counter()
+
+    with ThreadPoolExecutor(SENDERS) as senders:
+        sending = senders.map(send, range(total))
+        while len(counted) < total:
+            newly = project.seen(monitors[-1]) - before - len(counted)
+            counted += [time.perf_counter()] * newly
+            time.sleep(0.05)
+    acknowledged = sorted(sending)
     delays = [1000 * (end - start) for start, end in zip(acknowledged, counted, strict=True)]
     load = f"{total / (acknowledged[-1] - acknowledged[0]):.0f} traces/s, {len(monitors)} monitors"
     report(f"Acknowledged to counted, p95, {load}", statistics.quantiles(delays, n=20)[-1], "ms")
@@ -177,7 +178,7 @@ def time_recording(project, monitors, count=5_000):
     report(f"This service's CPU for a trace, {len(monitors)} monitors", spent, "µs")
 
 
-def run(bench):
+def time_judging(bench):
     with bench.running() as stack:
         for count in (1, 20):
             project = Project(stack, bench.seed)
@@ -186,6 +187,8 @@ def run(bench):
             time_live_judging(project, monitors)
             time_recording(project, monitors)
 
+
+def time_reading(bench):
     with bench.running() as stack:
         project = Project(stack, bench.seed)
         trace_ids = project.ingest(REAL_TRACES, over=timedelta(days=1))
@@ -197,6 +200,11 @@ def run(bench):
             asyncio.run(add_history(project, 1_000_000 - REAL_TRACES))
             stack.start()
             time_reads(project, monitor, trace_ids)
+
+
+def run(bench):
+    time_judging(bench)
+    time_reading(bench)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""Keeps monitors' words and traces' text out of errors and logs."""
+"""Contains a bug to the piece of work that met it."""
 
 import logging
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,13 +10,13 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def hiding_text(work: str, *expected: type[Exception]) -> Iterator[None]:
-    """Reports a bug by its type and place alone, since its message may quote what it was given."""
+def reporting_bugs(work: str) -> Iterator[None]:
+    """Turns a bug into an error that may be shown. Its own message may quote private text."""
     try:
         yield
+    except TracewatchError:
+        raise
     except Exception as error:
-        if isinstance(error, (TracewatchError, *expected)):
-            raise
-        summary = f"{work} failed with {type(error).__name__}"
-        logger.error("%s\n%s", summary, "".join(traceback.format_tb(error.__traceback__)))
-        raise TracewatchError(f"{summary}; the learning service's log has more") from None
+        logger.exception("%s failed", work)
+        cause = f"{work} failed with {type(error).__name__}; the learning service's log has more"
+        raise TracewatchError(cause) from None

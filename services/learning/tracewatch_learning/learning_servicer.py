@@ -8,7 +8,7 @@ from tracewatch_common.database import Database
 from tracewatch_common.errors import TracewatchError
 from tracewatch_common.guard import Context
 from tracewatch_learning import corrections, registry
-from tracewatch_learning.faults import hiding_text
+from tracewatch_learning.faults import reporting_bugs
 from tracewatch_learning.loader import WorkshopLoader
 from tracewatch_learning.nightly import next_night
 from tracewatch_learning.settings import LearningSettings
@@ -58,8 +58,7 @@ class LearningServicer(LearningServiceServicer):
     async def JudgeTraces(
         self, request: pb.JudgeTracesRequest, context: Context
     ) -> pb.JudgeTracesResponse:
-        with hiding_text("Judging"):
-            return await (await self._loader.get()).court.judge(request)
+        return await (await self._loader.get()).court.judge(request)
 
     async def RecordCorrections(
         self, request: pb.RecordCorrectionsRequest, context: Context
@@ -99,23 +98,21 @@ class LearningServicer(LearningServiceServicer):
             monitor = await registry.find_monitor(connection, request.monitor_id)
         if monitor.judge_version == 0:
             return pb.ChooseReviewResponse()
-        with hiding_text("Review"):
-            reviewer = (await self._loader.get()).reviewer
-            return pb.ChooseReviewResponse(verdicts=await reviewer.choose(monitor, request.limit))
+        reviewer = (await self._loader.get()).reviewer
+        return pb.ChooseReviewResponse(verdicts=await reviewer.choose(monitor, request.limit))
 
     async def PreviewJudge(
         self, request: pb.PreviewJudgeRequest, context: Context
     ) -> pb.PreviewJudgeResponse:
         await require_known_template(request.words)
-        with hiding_text("The preview"):
-            return await (await self._loader.get()).previewer.preview(request)
+        return await (await self._loader.get()).previewer.preview(request)
 
     async def _first_impression(self, words: Words) -> JudgeStatus:
         if words.kind != MONITOR_KIND_TOOL or self._settings.teacher_model is not None:
             return JudgeStatus()
         try:
-            with hiding_text("Learning", TimeoutError):
-                async with asyncio.timeout(FIRST_IMPRESSION_SECONDS):
+            async with asyncio.timeout(FIRST_IMPRESSION_SECONDS):
+                with reporting_bugs("Learning"):
                     return await (await self._loader.get()).previewer.first_impression(words)
         except (TimeoutError, TracewatchError):
             advice = "Whether it can write issues will be known once its first judge is learned."

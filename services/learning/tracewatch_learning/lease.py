@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch_common.background import repeating
 from tracewatch_common.clock import Clock
 from tracewatch_common.database import Database
+from tracewatch_common.errors import TracewatchError
 from tracewatch_learning.registry import change_monitor
 from tracewatch_learning.runs import fail_leased_run, take_up_run
 from tracewatch_learning.tables import Row, monitors
@@ -21,7 +22,7 @@ LEASE_TIME = timedelta(seconds=15)
 RENEWAL_SECONDS = 3
 
 
-class LeaseLost(Exception):
+class LeaseLost(TracewatchError):
     """The monitor was forgotten, or this worker was taken for dead."""
 
 

@@ -3,9 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, delete, func, literal, select, update
+from sqlalchemy import ColumnElement, Insert, delete, exists, func, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch.learning.v1.learning_pb2 import RegisterMonitorRequest
@@ -16,6 +16,11 @@ from tracewatch_learning.tables import Row, draws, examples, features, monitors
 # What a commit wakes in this replica. Other replicas find out by polling.
 WORK = "work"
 NEWS = "news"
+
+# An erased trace's features give way to a marker, or a worker that had read the trace just before
+# would store them again.
+ERASED = "erased"
+ERASURE_MEMORY = timedelta(minutes=10)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +104,10 @@ async def request_relearning(connection: AsyncConnection, monitor_id: str, now: 
     )
 
 
+async def is_watched(connection: AsyncConnection, agent: Agent) -> bool:
+    return bool(await connection.scalar(select(exists().where(monitors.c.agent_key == agent.key))))
+
+
 async def forget(connection: AsyncConnection, monitor_ids: Sequence[str]) -> None:
     """An agent's features go with its last monitor, after which no erasure would reach them."""
     removed = await connection.scalars(
@@ -123,11 +132,8 @@ async def erase_traces(
         .with_for_update()
     )
     agent_keys = {monitor.id: monitor.agent_key for monitor in found}
-    await connection.execute(
-        delete(features).where(
-            features.c.agent_key.in_(set(agent_keys.values())), features.c.trace_id.in_(trace_ids)
-        )
-    )
+    for agent_key in sorted(set(agent_keys.values())):
+        await _blank_features(connection, agent_key, trace_ids, now + ERASURE_MEMORY)
     await connection.execute(
         delete(draws).where(draws.c.monitor_id.in_(agent_keys), draws.c.trace_id.in_(trace_ids))
     )
@@ -138,3 +144,21 @@ async def erase_traces(
     )
     for monitor_id in set(taught):
         await request_relearning(connection, monitor_id, now)
+
+
+async def _blank_features(
+    connection: AsyncConnection, agent_key: str, trace_ids: Sequence[str], until: datetime
+) -> None:
+    marker = {"position": 0, "expires_at": until, "edition": ERASED, "data": b""}
+    if rows := [{"agent_key": agent_key, "trace_id": id_, **marker} for id_ in sorted(trace_ids)]:
+        await connection.execute(overwrite_features(connection), rows)
+
+
+def overwrite_features(connection: AsyncConnection) -> Insert:
+    """Give it rows in the order of their ids, so that two writers cannot deadlock."""
+    insert = upsert(connection, features)
+    return insert.on_conflict_do_update(
+        index_elements=features.primary_key,
+        set_={column.name: column for column in insert.excluded},
+        where=features.c.edition != ERASED,
+    )

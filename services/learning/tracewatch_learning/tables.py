@@ -43,7 +43,7 @@ monitors = Table(
     Column("agent_key", Text, nullable=False),
     Column("words", LargeBinary, nullable=False),
     # What the LLM teacher made of the words, and as private as they are.
-    Column("rubric", Text),
+    Column("rubric", JSON),
     Column("judge_version", Integer, nullable=False, default=0),
     # Rises when the judge should be learned again; a judge records the value that it has seen.
     Column("relearn_requests", Integer, nullable=False, default=0),
@@ -72,7 +72,6 @@ judges = Table(
     Column("published_at", UtcDateTime, nullable=False),
     Column("edition", Text, nullable=False),
     Column("relearn_requests", Integer, nullable=False),
-    Column("is_behavior", Boolean, nullable=False),
     Column("can_only_suspect", Boolean, nullable=False),
     Column("advice", Text),
     # Null once a newer version is published.

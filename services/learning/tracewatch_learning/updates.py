@@ -33,8 +33,17 @@ class Updates:
         self._news = Wakeup()
         database.listen(NEWS, self._news.notify)
         self._stopping = False
+        self._has_announced_settings = False
 
     async def pull(self, wait_seconds: float) -> list[MonitorUpdate]:
+        if not self._has_announced_settings:
+            # Every status shows the teacher's settings, which a restart may have changed.
+            known = monitors.c.sequence > 0
+            async with self._database.write() as connection:
+                await connection.execute(
+                    monitors.update().where(known).values(sequence=monitors.c.sequence + 1)
+                )
+            self._has_announced_settings = True
         deadline = time.monotonic() + min(wait_seconds, MAX_WAIT_SECONDS)
         unconfirmed = select(monitors).where(monitors.c.sequence > monitors.c.confirmed_sequence)
         while True:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from datetime import time, timedelta
 
@@ -12,7 +12,7 @@ from tracewatch_common.background import Wakeup, repeating
 from tracewatch_common.clock import Clock
 from tracewatch_common.database import Database
 from tracewatch_common.errors import NotFound, TracewatchError, Unavailable
-from tracewatch_learning.faults import hiding_text
+from tracewatch_learning.faults import reporting_bugs
 from tracewatch_learning.lease import Lease, LeaseLost, break_lease_if_expired, release, take_lease
 from tracewatch_learning.loader import WorkshopLoader
 from tracewatch_learning.nightly import start_nightly_if_due
@@ -99,20 +99,18 @@ class Worker:
                 raise
 
     async def _learn(self, lease: Lease) -> None:
-        monitor_error = run_error = None
-        try:
-            with hiding_text("Learning", LeaseLost):
-                trainer = (await self._loader.get()).trainer
-                await trainer.catch_up(lease)
-        except TracewatchError as error:
-            monitor_error = run_error = str(error)
-        if lease.run is not None and monitor_error is None:
-            try:
-                with hiding_text("The run", LeaseLost):
-                    await trainer.recalibrate(lease, lease.run)
-            except TracewatchError as error:
-                run_error = str(error)
-        await self._conclude(lease, monitor_error, run_error)
+        """A run that fails leaves its monitor in good order. A monitor that fails takes its run."""
+        error = run_error = await _failure_of("Learning", self._catch_up(lease))
+        if error is None:
+            run_error = await _failure_of("The run", self._recalibrate(lease))
+        await self._conclude(lease, error, run_error)
+
+    async def _catch_up(self, lease: Lease) -> None:
+        await (await self._loader.get()).trainer.catch_up(lease)
+
+    async def _recalibrate(self, lease: Lease) -> None:
+        if lease.run is not None:
+            await (await self._loader.get()).trainer.recalibrate(lease, lease.run)
 
     async def _conclude(self, lease: Lease, error: str | None, run_error: str | None) -> None:
         now = self._clock()
@@ -129,3 +127,12 @@ class Worker:
                 wait = timedelta(seconds=min(2 ** min(monitor.failures, 10), LONGEST_RETRY_SECONDS))
                 due_at = monitor.due_at or now + wait
                 await release(connection, monitor, failures=monitor.failures + 1, due_at=due_at)
+
+
+async def _failure_of(name: str, work: Awaitable[None]) -> str | None:
+    try:
+        with reporting_bugs(name):
+            await work
+    except TracewatchError as error:
+        return str(error)
+    return None

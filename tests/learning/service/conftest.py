@@ -2,13 +2,16 @@
 
 import asyncio
 import threading
+from functools import cache
 
 import pytest
 
 from tests.learning.service.harness import Harness
 from tests.support.stack import MODEL_CACHE
-from tracewatch_learning import loader, worker
+from tracewatch_learning import loader, worker, workshop
 from tracewatch_learning.workshop.material import Material
+
+load_encoder_once = cache(workshop.load_encoder)
 
 
 @pytest.fixture
@@ -16,6 +19,7 @@ async def stopped(settings, sqlite_stack, monkeypatch):
     """For tests that set the service's variables before they start it."""
     monkeypatch.setenv("TRACEWATCH_MODEL_CACHE_DIR", str(MODEL_CACHE))
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.setattr(workshop, "load_encoder", load_encoder_once)
     monkeypatch.setattr(worker, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(loader, "RETRY_SECONDS", 0)
     async with Harness(settings, sqlite_stack).opened() as harness:

@@ -11,7 +11,8 @@ from tests.support.schemas import differences
 from tracewatch.learning.v1 import judge_pb2
 from tracewatch.learning.v1 import learning_pb2 as pb
 from tracewatch_common.errors import InvalidInput, NotFound, Unavailable
-from tracewatch_learning import tables
+from tracewatch_common.logs import LineFormatter
+from tracewatch_learning import tables, workshop
 from tracewatch_learning.expiry import remove_expired_features
 from tracewatch_learning.workshop import feature_store, verdicts
 
@@ -92,7 +93,7 @@ async def test_features_from_before_late_spans_are_extracted_again(learning, ext
 
 
 @on_sqlite
-async def test_a_trace_that_breaks_the_judge_spoils_no_other(learning, extracted, caplog):
+async def test_a_trace_that_breaks_the_judge_spoils_no_other(learning, extracted):
     refunds, _, _ = learning.send_mixed()
     poison = learning.send([chat("poison")])
     monitor = await learning.learned()
@@ -195,8 +196,6 @@ async def test_stored_bytes_of_another_edition_are_made_again_and_never_read(lea
 
 @on_sqlite
 async def test_without_its_model_a_monitor_says_why_and_recovers(stopped, tmp_path, monkeypatch):
-    from tracewatch_learning import workshop
-
     load_encoder = workshop.load_encoder
     monkeypatch.setattr(workshop, "load_encoder", lambda _, cache: load_encoder(tmp_path, cache))
     await stopped.start()
@@ -215,7 +214,8 @@ async def test_without_its_model_a_monitor_says_why_and_recovers(stopped, tmp_pa
 
 @on_sqlite
 async def test_a_failure_that_quotes_the_words_shows_them_nowhere(learning, gate, caplog):
-    secret = "zeb" + "rafish"
+    caplog.handler.setFormatter(LineFormatter("learning", learning.settings))
+    secret = "zebrafish"
     gate.error = KeyError(secret)
     monitor = await learning.register(behavior(secret, seed_hint=secret))
     status = await learning.until(monitor, lambda status: status.error)
@@ -231,6 +231,16 @@ async def test_features_expire_with_their_trace(learning):
         learning.advance(days=days)
         await remove_expired_features(learning.database, learning.clock())
         assert await learning.count(tables.features) == left
+
+
+async def test_a_trace_read_just_before_its_erasure_is_not_stored_again(learning):
+    refunds, _, _ = learning.send_mixed(each=1)
+    monitor = await learning.learned()
+    await learning.stub.EraseTraces(
+        pb.EraseTracesRequest(project_id=learning.project, trace_ids=refunds)
+    )
+    assert await learning.fits(monitor, refunds) == [True]
+    assert await learning.count(tables.features, tables.features.c.data != b"") == 2
 
 
 async def test_forgetting_an_agents_last_monitor_leaves_nothing_behind(learning):

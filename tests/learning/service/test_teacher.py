@@ -11,6 +11,7 @@ from tests.learning.service.harness import behavior
 from tests.support.ports import free_ports
 from tracewatch_common.errors import SetupError
 from tracewatch_learning.settings import LearningSettings
+from tracewatch_learning.workshop import court
 from tracewatch_learning.workshop.teacher import client, prompts
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"])
@@ -29,6 +30,7 @@ class ScriptedTeacher:
 
     def __init__(self):
         self.topics = ["refund"]
+        self.checks = []
         self.trouble = None
         self.requests = []
 
@@ -38,7 +40,7 @@ class ScriptedTeacher:
         if self.trouble is not None and (response := await self.trouble()) is not None:
             return response
         if body["response_format"]["json_schema"]["name"] == "Rubric":
-            return completion(json.dumps(RUBRIC))
+            return completion(json.dumps(RUBRIC | {"checks": self.checks}))
         trace = body["messages"][1]["content"]
         topic = next((topic for topic in self.topics if topic in trace), "")
         wrong = RUDE in trace
@@ -95,7 +97,7 @@ async def test_a_users_answer_overrules_the_teacher_and_its_reason_revises_the_r
     await stopped.recalibrate(monitor)
     assert not any(await stopped.fits(monitor, parcels))
     revision = json.loads(teacher.requests[-1]["messages"][1]["content"])
-    assert RUBRIC["fits_when"] in revision["previous_rubric"]
+    assert revision["previous_rubric"]["fits_when"] == RUBRIC["fits_when"]
     assert revision["corrections"][0]["reason"] == "Tracking is not a refund"
 
 
@@ -116,6 +118,52 @@ async def test_the_teacher_decides_occurrences_in_the_traces_words_alone(teacher
     assert "zebrafish" not in f"{wrong} {right} {status}"
     assert len(teacher.requests) == 2
     assert not any(order in request["messages"][0]["content"] for request in teacher.requests)
+
+
+@on_sqlite
+async def test_a_proposed_check_that_the_labels_bear_out_needs_no_teacher(teacher, stopped):
+    teacher.checks = ["call look_up_order before issue_refund", "be nice \0"]
+    await stopped.start()
+    careful = {"tools": ["look_up_order", "issue_refund"]}
+    hasty = {"tools": ["issue_refund", "look_up_order"]}
+    stopped.send(chats(REFUNDS, 9, **careful) + chats(REFUNDS, 6, **hasty, answer=RUDE))
+    stopped.send(chats(PARCELS, 9))
+    monitor = await stopped.learned(TACTFUL)
+    asked = json.loads(teacher.requests[0]["messages"][1]["content"])
+    assert asked["tools"] == ["issue_refund", "look_up_order"]
+
+    teacher.fail_with(lambda: web.Response(status=400))
+    later = stopped.send(chats(REFUNDS, 1, **careful) + chats(REFUNDS, 1, **hasty))
+    assert [each.occurrence for each in await stopped.verdicts(monitor, later)] == [False, True]
+
+
+@on_sqlite
+async def test_a_teacher_that_outlasts_a_page_is_left_out_of_the_next(
+    teacher, stopped, monkeypatch
+):
+    await stopped.start()
+    refunds, _, _ = stopped.send_mixed(each=3)
+    monitor = await stopped.learned(TACTFUL)
+    monkeypatch.setattr(court, "TEACHER_SECONDS", 2)
+    teacher.trouble = asyncio.Event().wait
+    assert await stopped.fits(monitor, refunds) == [True] * 3
+    teacher.requests.clear()
+    assert await stopped.fits(monitor, refunds) == [True] * 3
+    assert teacher.requests == []
+    assert "too slow" in (await stopped.status(monitor)).teacher.error
+
+
+@on_sqlite
+async def test_a_monitor_stops_showing_a_teacher_that_is_switched_off(
+    teacher, stopped, monkeypatch
+):
+    await stopped.start()
+    monitor = await stopped.learned(TACTFUL)
+    monkeypatch.delenv("TRACEWATCH_TEACHER_URL")
+    monkeypatch.delenv("TRACEWATCH_TEACHER_MODEL")
+    await stopped.restart()
+    status = await stopped.status(monitor)
+    assert (status.HasField("teacher"), status.can_only_suspect) == (False, True)
 
 
 INVENTED = {"quote": "never said", "fits": True, "wrong": True, "fault": "other"}

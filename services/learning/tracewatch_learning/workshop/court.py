@@ -9,6 +9,7 @@ from tracewatch_learning.registry import Agent
 from tracewatch_learning.workshop.feature_store import FeatureStore
 from tracewatch_learning.workshop.growth import Growth
 from tracewatch_learning.workshop.judge_store import JudgeStore, Published
+from tracewatch_learning.workshop.messages import is_behavior
 from tracewatch_learning.workshop.teacher.rulings import Rulings
 from tracewatch_learning.workshop.verdicts import Verdicts
 
@@ -26,6 +27,7 @@ class Court:
         self._rulings = rulings
 
     async def judge(self, request: pb.JudgeTracesRequest) -> pb.JudgeTracesResponse:
+        deadline = asyncio.get_running_loop().time() + TEACHER_SECONDS
         agent = Agent(request.project_id, request.agent_name)
         wanted = {trace.trace_id: trace.position for trace in request.traces}
         monitors = await self._judges.find_monitors(agent, list(request.monitor_ids))
@@ -33,7 +35,7 @@ class Court:
             monitors = await self._growth.relearn_if_outgrown(agent, monitors, wanted)
         published = await self._judges.load(monitors)
 
-        judged, skipped = await self._hear(agent, wanted, published, request.explain_all)
+        judged, skipped = await self._hear(agent, wanted, published, request.explain_all, deadline)
         errors = {monitor.id: monitor.error for monitor in monitors}
         return pb.JudgeTracesResponse(
             monitors=[
@@ -45,25 +47,25 @@ class Court:
         )
 
     async def _hear(
-        self, agent: Agent, wanted: Positions, published: Sequence[Published], explain_all: bool
+        self,
+        agent: Agent,
+        wanted: Positions,
+        published: Sequence[Published],
+        explain_all: bool,
+        deadline: float,
     ) -> tuple[dict[str, pb.MonitorVerdicts], list[pb.SkippedTrace]]:
         if not published:
             return {}, []
-        verdicts = Verdicts(
-            [each.judge for each in published],
-            [each.is_behavior for each in published],
-            explain_all=explain_all,
-        )
+        verdicts = Verdicts([each.judge for each in published], explain_all=explain_all)
         stored = await self._features.read(agent, wanted)
         settled = await asyncio.to_thread(verdicts.settle_without_text, stored)
         errors: dict[str, str] = {}
-        deadline = asyncio.get_running_loop().time() + TEACHER_SECONDS
         async for batch in self._features.batches(agent, (t for t in wanted if t not in settled)):
             await asyncio.to_thread(verdicts.add, batch)
             errors |= batch.errors
             if self._rulings and not explain_all:
                 for each, given in zip(published, verdicts.given, strict=True):
-                    if each.is_behavior:
+                    if is_behavior(each.judge):
                         await self._rulings.decide(each.monitor_id, given, batch, deadline)
         return await asyncio.to_thread(_report, list(wanted), published, verdicts, errors)
 

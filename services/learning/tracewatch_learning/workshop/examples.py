@@ -6,7 +6,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch_common.database import Database, upsert
 from tracewatch_learning.judging import Example, Features
 from tracewatch_learning.registry import agent_of
-from tracewatch_learning.tables import Row, examples
+from tracewatch_learning.tables import Row, examples, features
 from tracewatch_learning.workshop.feature_store import FeatureStore, decode_features
 
 # Against 1 for a user's answer.
@@ -58,9 +58,16 @@ async def teacher_labels(
 
 
 async def save_teacher_labels(
-    connection: AsyncConnection, monitor_id: str, labels: dict[str, Example], edition: str
+    connection: AsyncConnection, monitor: Row, labels: dict[str, Example], edition: str
 ) -> None:
-    for trace_id, label in labels.items():
+    """Leaves out a trace that was erased while the teacher read it."""
+    still_stored = select(features.c.trace_id).where(
+        features.c.agent_key == monitor.agent_key,
+        features.c.trace_id.in_(labels),
+        features.c.edition == edition,
+    )
+    for trace_id in (await connection.scalars(still_stored)).all():
+        label = labels[trace_id]
         values = {
             "teacher_fits": label.fits,
             "teacher_occurrence": label.occurrence,
@@ -69,6 +76,6 @@ async def save_teacher_labels(
         }
         await connection.execute(
             upsert(connection, examples)
-            .values(monitor_id=monitor_id, trace_id=trace_id, **values)
+            .values(monitor_id=monitor.id, trace_id=trace_id, **values)
             .on_conflict_do_update(index_elements=examples.primary_key, set_=values)
         )

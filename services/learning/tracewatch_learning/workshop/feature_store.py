@@ -12,12 +12,12 @@ from sqlalchemy import func, select
 
 from tracewatch.traces.v1.feed_pb2 import TraceDocument
 from tracewatch_common.clock import Clock, from_timestamp
-from tracewatch_common.database import Database, upsert
+from tracewatch_common.database import Database
 from tracewatch_common.errors import TracewatchError
-from tracewatch_learning.faults import hiding_text
+from tracewatch_learning.faults import reporting_bugs
 from tracewatch_learning.feed import Feed, Positions
 from tracewatch_learning.judging import Document, Encoder, Features, extract_features
-from tracewatch_learning.registry import Agent
+from tracewatch_learning.registry import Agent, is_watched, overwrite_features
 from tracewatch_learning.tables import features
 
 READ_AT_ONCE = 2_000
@@ -75,9 +75,14 @@ class FeatureStore:
         return await decode_features(found)
 
     async def count(self, agent: Agent, at_most: int) -> int:
-        stored = select(1).where(features.c.agent_key == agent.key).limit(at_most).subquery()
+        stored = select(features.c.trace_id).filter_by(agent_key=agent.key, edition=self.edition)
         async with self._database.read() as connection:
-            return await connection.scalar(select(func.count()).select_from(stored)) or 0
+            return (
+                await connection.scalar(
+                    select(func.count()).select_from(stored.limit(at_most).subquery())
+                )
+                or 0
+            )
 
     async def batches(self, agent: Agent, trace_ids: Iterable[str]) -> AsyncIterator[Batch]:
         """The traces' newest documents, each with the features of that very version."""
@@ -104,7 +109,7 @@ class FeatureStore:
         return batch
 
     def _extract(self, sources: Sequence[TraceDocument], batch: Batch) -> None:
-        with hiding_text("Reading a trace"):
+        with reporting_bugs("Reading a trace"):
             documents = {source.trace_id: json.loads(source.json) for source in sources}
             batch.documents.update(documents)
             if missing := [trace_id for trace_id in documents if trace_id not in batch.features]:
@@ -114,7 +119,6 @@ class FeatureStore:
     async def _write(
         self, agent: Agent, sources: Sequence[TraceDocument], extracted: dict[str, Features]
     ) -> None:
-        # In one order, so that two replicas with the same traces cannot deadlock.
         rows = [
             {
                 "agent_key": agent.key,
@@ -130,14 +134,8 @@ class FeatureStore:
         if not rows:
             return
         async with self._database.write() as connection:
-            insert = upsert(connection, features)
-            await connection.execute(
-                insert.on_conflict_do_update(
-                    index_elements=features.primary_key,
-                    set_={column.name: column for column in insert.excluded},
-                ),
-                rows,
-            )
+            if await is_watched(connection, agent):
+                await connection.execute(overwrite_features(connection), rows)
 
 
 async def decode_features(stored: dict[str, bytes]) -> dict[str, Features]:

@@ -12,6 +12,7 @@ from tracewatch_common.database import Database
 from tracewatch_learning.judging import Judge
 from tracewatch_learning.registry import Agent, announce, change_monitor, due_by
 from tracewatch_learning.tables import Row, judges, monitors
+from tracewatch_learning.workshop.messages import can_only_suspect
 
 CACHED_JUDGES = 500
 
@@ -19,8 +20,7 @@ CACHED_JUDGES = 500
 @dataclass(frozen=True, slots=True)
 class Learned:
     judge: Judge
-    is_behavior: bool
-    rubric: str | None
+    rubric: dict[str, object] | None
     relearn_at_traces: int | None
     tools_seen: list[str] | None
     relearn_requests: int
@@ -31,7 +31,6 @@ class Published:
     monitor_id: str
     version: int
     judge: Judge
-    is_behavior: bool
 
 
 class JudgeStore:
@@ -55,8 +54,7 @@ class JudgeStore:
                 published_at=self._clock(),
                 edition=self._edition,
                 relearn_requests=learned.relearn_requests,
-                is_behavior=learned.is_behavior,
-                can_only_suspect=learned.is_behavior and not learned.judge.proves_occurrences,
+                can_only_suspect=can_only_suspect(learned.judge),
                 advice=learned.judge.advice,
                 data=learned.judge.to_bytes(),
             )
@@ -117,7 +115,6 @@ class JudgeStore:
                 row.monitor_id,
                 row.version,
                 await asyncio.to_thread(Judge.from_bytes, row.data),
-                row.is_behavior,
             )
             for row in rows
             if row.edition == self._edition

@@ -12,6 +12,7 @@ class Material:
     retained: dict[str, Features]
     answers: dict[str, Example]  # Users', oldest first.
     labels: dict[str, Example] = field(default_factory=dict)  # The teacher's.
+    proposed_checks: list[str] = field(default_factory=list)
 
     @property
     def examples(self) -> dict[str, Example]:
@@ -20,5 +21,5 @@ class Material:
         return unanswered | self.answers
 
     def learn(self) -> Judge:
-        examples = list(self.examples.values())
-        return learn(self.encoder, self.words, list(self.retained.values()), examples)
+        retained, examples = list(self.retained.values()), list(self.examples.values())
+        return learn(self.encoder, self.words, retained, examples, self.proposed_checks)

@@ -19,8 +19,12 @@ def words_of(monitor: Row) -> Words:
     return to_words(pb.Words.FromString(monitor.words))
 
 
-def can_only_suspect(words: Words, judge: Judge) -> bool:
-    return words.kind == "tool" and not judge.proves_occurrences
+def is_behavior(judge: Judge) -> bool:
+    return judge.critic is not None
+
+
+def can_only_suspect(judge: Judge) -> bool:
+    return is_behavior(judge) and not judge.proves_occurrences
 
 
 def to_verdict(trace_id: str, verdict: Verdict) -> pb.Verdict:
@@ -34,9 +38,9 @@ def to_verdict(trace_id: str, verdict: Verdict) -> pb.Verdict:
     )
 
 
-def add_explanation(verdict: pb.Verdict, explanation: Explanation, *, behavior: bool) -> None:
+def add_explanation(verdict: pb.Verdict, explanation: Explanation, judge: Judge) -> None:
     verdict.evidence.CopyFrom(_to_quote(explanation.evidence))
-    if behavior:
+    if is_behavior(judge):
         fault = explanation.fault
         verdict.fault.CopyFrom(
             pb.Fault(

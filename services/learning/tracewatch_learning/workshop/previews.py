@@ -31,9 +31,7 @@ class Previewer:
         """What can be said of a monitor from its words alone."""
         words = to_words(message)
         judge = await asyncio.to_thread(learn, self._encoder, words)
-        return judge_pb2.JudgeStatus(
-            can_only_suspect=can_only_suspect(words, judge), advice=judge.advice
-        )
+        return judge_pb2.JudgeStatus(can_only_suspect=can_only_suspect(judge), advice=judge.advice)
 
     async def preview(self, request: PreviewJudgeRequest) -> PreviewJudgeResponse:
         agent, words = Agent(request.project_id, request.agent_name), to_words(request.words)
@@ -52,7 +50,7 @@ class Previewer:
             traces_sampled=len(sample),
             fit_count=len(fits),
             rate=estimate_share(len(fits), len(sample)),
-            can_only_suspect=can_only_suspect(words, judge),
+            can_only_suspect=can_only_suspect(judge),
             advice=judge.advice,
         )
 

@@ -97,8 +97,7 @@ class Trainer:
             rubric = await self._lessons.teach(monitor, material, feedback.new)
         return Learned(
             judge=await asyncio.to_thread(material.learn),
-            is_behavior=words.kind == "tool",
-            rubric=rubric,
+            rubric=rubric.model_dump() if rubric else None,
             relearn_at_traces=next_relearning(max(len(retained), stored)),
             tools_seen=tools_to_remember(retained.values()),
             relearn_requests=monitor.relearn_requests,

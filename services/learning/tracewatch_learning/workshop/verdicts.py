@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tracewatch.learning.v1 import judge_pb2 as pb
 from tracewatch_common.errors import TracewatchError
-from tracewatch_learning.faults import hiding_text
+from tracewatch_learning.faults import reporting_bugs
 from tracewatch_learning.judging import Features, Judge, Verdict, assess, explain
 from tracewatch_learning.registry import Agent
 from tracewatch_learning.workshop.feature_store import Batch, FeatureStore
@@ -16,11 +16,8 @@ from tracewatch_learning.workshop.messages import add_explanation, to_verdict
 class Verdicts:
     """Its methods are CPU-bound: call them from a worker thread, one at a time."""
 
-    def __init__(
-        self, judges: Sequence[Judge], are_behaviors: Sequence[bool], *, explain_all: bool = False
-    ) -> None:
+    def __init__(self, judges: Sequence[Judge], *, explain_all: bool = False) -> None:
         self._judges = judges
-        self._are_behaviors = are_behaviors
         self._explain_all = explain_all
         # For each judge, by trace id.
         self.given: list[dict[str, pb.Verdict]] = [{} for _ in judges]
@@ -31,7 +28,7 @@ class Verdicts:
         settled: set[str] = set()
         if self._explain_all or not features:
             return settled
-        with suppress(TracewatchError), hiding_text("Judging"):
+        with suppress(TracewatchError), reporting_bugs("Judging"):
             by_judge = assess(self._judges, list(features.values()))
             for trace_id, *verdicts in zip(features, *by_judge, strict=True):
                 if not any(verdict.fits for verdict in verdicts):
@@ -51,7 +48,7 @@ class Verdicts:
     def _attempt(self, indexes: Sequence[int], trace_ids: list[str], batch: Batch) -> str | None:
         """Returns the error, if there is one."""
         try:
-            with hiding_text("Judging"):
+            with reporting_bugs("Judging"):
                 judges = [self._judges[index] for index in indexes]
                 by_judge = assess(judges, [batch.features[trace_id] for trace_id in trace_ids])
                 for trace_id, *verdicts in zip(trace_ids, *by_judge, strict=True):
@@ -65,7 +62,7 @@ class Verdicts:
         if wanted := [i for i, verdict in verdicts.items() if verdict.fits or self._explain_all]:
             explanations = explain(batch.documents[trace_id], [verdicts[i] for i in wanted])
             for index, explanation in zip(wanted, explanations, strict=True):
-                add_explanation(messages[index], explanation, behavior=self._are_behaviors[index])
+                add_explanation(messages[index], explanation, self._judges[index])
         for index, message in messages.items():
             self.given[index][trace_id] = message
 
@@ -74,7 +71,7 @@ async def explained_verdicts(
     store: FeatureStore, agent: Agent, judge: Judge, trace_ids: Sequence[str]
 ) -> list[pb.Verdict]:
     """One judge's verdicts, with evidence and in order, on the traces that can still be read."""
-    verdicts = Verdicts([judge], [False], explain_all=True)
+    verdicts = Verdicts([judge], explain_all=True)
     async for batch in store.batches(agent, trace_ids):
         await asyncio.to_thread(verdicts.add, batch)
     (given,) = verdicts.given

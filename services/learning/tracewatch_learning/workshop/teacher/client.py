@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
 import genai_prices
@@ -23,6 +23,7 @@ MAX_REPLY_TOKENS = 2_000
 # After this many failures in a row the teacher rests, so that judging does not wait on it.
 FAILURES_BEFORE_REST = 3
 REST = timedelta(minutes=1)
+LONGEST_REST = timedelta(minutes=15)
 NONSENSE = "The teacher's reply is not in the shape asked for, or quotes what the trace never says"
 
 Answer = TypeVar("Answer", bound=Reply)
@@ -77,6 +78,7 @@ class Teacher:
         self._is_priced = _has_price(self._model)
         self._slots = asyncio.Semaphore(settings.teacher_concurrency)
         self._failures = 0
+        self._failing_since: datetime | None = None
         self._resting_until = clock()
         self._resting_because = ""
 
@@ -108,6 +110,8 @@ class Teacher:
                     group.create_task(ask_one(key))
         except* TimeoutError:
             spend.error = "The teacher is too slow to read every trace"
+            if spend.calls and not replies:
+                self._back_off(spend.error)
         except* Unavailable:
             spend.error = "The teacher's calls cannot be counted while the database is down"
         if questions:
@@ -122,11 +126,16 @@ class Teacher:
             async with self._database.write() as connection:
                 if await reserve_call(connection, now, self._daily_cap):
                     return
-            self._rest(f"The teacher has made its {self._daily_cap:,} calls for today")
+            self._rest(f"The teacher has made its {self._daily_cap:,} calls for today", REST)
         raise Unanswered(self._resting_because)
 
-    def _rest(self, cause: str) -> None:
-        self._resting_until, self._resting_because = self._clock() + REST, cause
+    def _rest(self, cause: str, duration: timedelta) -> None:
+        self._resting_until, self._resting_because = self._clock() + duration, cause
+
+    def _back_off(self, cause: str) -> None:
+        """Rests for as long again as it has been failing."""
+        self._failing_since = self._failing_since or self._clock()
+        self._rest(cause, min(max(self._clock() - self._failing_since, REST), LONGEST_REST))
 
     async def _hear(
         self, instructions: str, question: Question[Answer], shape: type[Answer], spend: Spend
@@ -139,9 +148,9 @@ class Teacher:
         except Unanswered as cause:
             self._failures += 1
             if self._failures >= FAILURES_BEFORE_REST:
-                self._rest(str(cause))
+                self._back_off(str(cause))
             raise
-        self._failures = 0
+        self._failures, self._failing_since = 0, None
         return reply
 
     async def _complete(

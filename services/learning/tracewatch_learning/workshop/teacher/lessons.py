@@ -9,6 +9,7 @@ from tracewatch_learning.registry import agent_of, find_monitor
 from tracewatch_learning.tables import Row
 from tracewatch_learning.workshop.examples import TEACHER_WEIGHT, save_teacher_labels
 from tracewatch_learning.workshop.feature_store import FeatureStore
+from tracewatch_learning.workshop.growth import tools_to_remember
 from tracewatch_learning.workshop.material import Material
 from tracewatch_learning.workshop.messages import words_of
 from tracewatch_learning.workshop.teacher.client import Teacher
@@ -34,35 +35,41 @@ class Lessons:
         self._features = features
         self._teacher = teacher
 
-    async def teach(self, monitor: Row, material: Material, feedback: Sequence[Row]) -> str | None:
-        """Adds the teacher's labels to `material`, and returns the rubric if there is one."""
+    async def teach(
+        self, monitor: Row, material: Material, feedback: Sequence[Row]
+    ) -> Rubric | None:
+        """Adds the teacher's labels and checks to `material`, and returns its rubric."""
         deadline = asyncio.get_running_loop().time() + LESSON_SECONDS
-        rubric: str | None = monitor.rubric
+        rubric = rubric_of(monitor)
+        tools = tools_to_remember(material.retained.values()) or []
         explained = [row for row in feedback if row.reason]
-        if rubric is None or explained:
-            rubric = await self.write_rubric(monitor, explained, deadline) or rubric
-        while rubric and (chosen := await asyncio.to_thread(_choose, material)):
+        if rubric is None or explained or not set(tools) <= set(monitor.tools_seen or ()):
+            rubric = await self.write_rubric(monitor, tools, explained, deadline) or rubric
+        if rubric is None:
+            return None
+        material.proposed_checks = rubric.proposed_checks
+        while chosen := await asyncio.to_thread(_choose, material):
             labels = await self._label(monitor, rubric, chosen, deadline)
             # From a teacher that mostly fails, even the replies that look right are chance.
             if 2 * len(labels) <= len(chosen):
                 break
             async with self._database.write() as connection:
                 await find_monitor(connection, monitor.id, lock=True)
-                await save_teacher_labels(connection, monitor.id, labels, self._features.edition)
+                await save_teacher_labels(connection, monitor, labels, self._features.edition)
             material.labels |= labels
         return rubric
 
     async def write_rubric(
-        self, monitor: Row, corrections: Sequence[Row], deadline: float
-    ) -> str | None:
-        question = ask_about_monitor(words_of(monitor), monitor.rubric, corrections)
+        self, monitor: Row, tools: Sequence[str], corrections: Sequence[Row], deadline: float
+    ) -> Rubric | None:
+        question = ask_about_monitor(words_of(monitor), tools, rubric_of(monitor), corrections)
         replies = await self._teacher.ask(
-            monitor.id, RUBRIC_INSTRUCTIONS, {monitor.id: question}, Rubric, deadline
+            monitor.id, RUBRIC_INSTRUCTIONS, {"rubric": question}, Rubric, deadline
         )
-        return replies[monitor.id].as_text() if replies else None
+        return replies.get("rubric")
 
     async def _label(
-        self, monitor: Row, rubric: str, trace_ids: list[str], deadline: float
+        self, monitor: Row, rubric: Rubric, trace_ids: list[str], deadline: float
     ) -> dict[str, Example]:
         is_behavior, labels = words_of(monitor).kind == "tool", {}
         async for batch in self._features.batches(agent_of(monitor), trace_ids):
@@ -75,13 +82,21 @@ class Lessons:
         return labels
 
 
+def rubric_of(monitor: Row) -> Rubric | None:
+    return Rubric.model_validate(monitor.rubric) if monitor.rubric else None
+
+
 async def read_traces(
-    teacher: Teacher, monitor_id: str, rubric: str, documents: dict[str, Document], deadline: float
+    teacher: Teacher,
+    monitor_id: str,
+    rubric: Rubric,
+    documents: dict[str, Document],
+    deadline: float,
 ) -> dict[str, tuple[TraceQuestion, Reading]]:
     questions = await asyncio.to_thread(
         lambda: {trace_id: ask_about_trace(document) for trace_id, document in documents.items()}
     )
-    instructions = READING_INSTRUCTIONS.format(rubric=rubric)
+    instructions = READING_INSTRUCTIONS.format(rubric=rubric.as_text())
     readings = await teacher.ask(monitor_id, instructions, questions, Reading, deadline)
     return {trace_id: (questions[trace_id], reading) for trace_id, reading in readings.items()}
 

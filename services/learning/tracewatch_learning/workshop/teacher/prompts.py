@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from tracewatch_learning.judging import TEMPLATES, Document, Words
+from tracewatch_learning.judging import CHECK_LANGUAGE, TEMPLATES, Document, Words
 from tracewatch_learning.judging.transcript import plain_text, read_transcript
 from tracewatch_learning.tables import Row
 
@@ -16,18 +16,22 @@ MAX_TRACE_CHARACTERS = 12_000
 MAX_STEPS = 60
 MAX_QUOTE_CHARACTERS = 240
 MAX_REASONS = 50
+MAX_CHECKS = 10
 
 FaultKind = Literal[
     "wrong_action", "skipped_step", "false_statement", "ignored_failure", "no_help", "other"
 ]
 
-RUBRIC_INSTRUCTIONS = """\
+RUBRIC_INSTRUCTIONS = f"""\
 You write the rubric by which a reviewer will judge an AI agent's traces for one monitor. The next \
 message describes the monitor in JSON. `fits_when` says which traces the monitor is about: those \
 in which its event or scenario happens, whether or not the agent handled it well. `wrong_when` \
 says how to tell that the agent mishandled such a trace; leave it empty for a signal. If there is \
 a `previous_rubric`, keep what is right in it and work in the lessons of the `corrections`. Use a \
-few plain sentences for each."""
+few plain sentences for each.
+
+`checks` lists, for a behavior, the duties of the agent that can be checked exactly on its \
+`tools`. It may be empty. {CHECK_LANGUAGE}"""
 
 READING_INSTRUCTIONS = """\
 You judge one trace of an AI agent by this rubric:
@@ -49,6 +53,11 @@ class Reply(BaseModel):
 class Rubric(Reply):
     fits_when: str
     wrong_when: str
+    checks: list[str]
+
+    @property
+    def proposed_checks(self) -> list[str]:
+        return [plain_text(check)[:MAX_QUOTE_CHARACTERS] for check in self.checks[:MAX_CHECKS]]
 
     def as_text(self) -> str:
         wrong_when = self.wrong_when.strip() or "Never."
@@ -102,7 +111,7 @@ class RubricQuestion:
 
 
 def ask_about_monitor(
-    words: Words, previous_rubric: str | None, corrections: Sequence[Row]
+    words: Words, tools: Sequence[str], previous: Rubric | None, corrections: Sequence[Row]
 ) -> RubricQuestion:
     template = TEMPLATES.get(words.template or "")
     monitor = {
@@ -111,7 +120,8 @@ def ask_about_monitor(
         "description": template and template.description,
         "expected_behavior": words.expected_behavior,
         "hint": words.seed_hint,
-        "previous_rubric": previous_rubric,
+        "tools": tools,
+        "previous_rubric": previous and previous.model_dump(),
         "corrections": [
             {"fits": row.fits, "wrong": row.occurrence, "reason": row.reason}
             for row in corrections[-MAX_REASONS:]

@@ -1,15 +1,13 @@
 """The teacher decides, by its rubric, whether the agent got a fitting trace wrong."""
 
-from contextlib import suppress
-
 from tracewatch.learning.v1.judge_pb2 import Fault, Quote, Verdict
 from tracewatch_common.database import Database
 from tracewatch_common.errors import NotFound
 from tracewatch_learning.registry import change_monitor, find_monitor
 from tracewatch_learning.workshop.feature_store import Batch
 from tracewatch_learning.workshop.teacher.client import Teacher
-from tracewatch_learning.workshop.teacher.lessons import Lessons, read_traces
-from tracewatch_learning.workshop.teacher.prompts import Citation, FaultKind
+from tracewatch_learning.workshop.teacher.lessons import Lessons, read_traces, rubric_of
+from tracewatch_learning.workshop.teacher.prompts import Citation, FaultKind, Rubric
 
 # The teacher picks from these. Its own prose could repeat the private words, or a trace's orders.
 FAULT_NAMES: dict[FaultKind, str] = {
@@ -47,16 +45,19 @@ class Rulings:
                 verdict.occurrence = True
                 verdict.fault.CopyFrom(_describe(reading.fault, citation))
 
-    async def _rubric(self, monitor_id: str, deadline: float) -> str | None:
+    async def _rubric(self, monitor_id: str, deadline: float) -> Rubric | None:
         """A monitor has none if the teacher was down, or not yet configured, while it learned."""
-        rubric: str | None = None
-        with suppress(NotFound):
+        try:
             async with self._database.read() as connection:
                 monitor = await find_monitor(connection, monitor_id)
-            rubric = monitor.rubric or await self._lessons.write_rubric(monitor, [], deadline)
-            if rubric != monitor.rubric:
-                async with self._database.write() as connection:
-                    await change_monitor(connection, monitor_id, rubric=rubric)
+        except NotFound:
+            return None
+        if rubric := rubric_of(monitor):
+            return rubric
+        tools = monitor.tools_seen or []
+        if rubric := await self._lessons.write_rubric(monitor, tools, [], deadline):
+            async with self._database.write() as connection:
+                await change_monitor(connection, monitor_id, rubric=rubric.model_dump())
         return rubric
 
 

@@ -219,8 +219,9 @@ def upgrade() -> None:
         sa.Column("status", sa.Integer, nullable=False),
         sa.Column("claims", sa.Integer, nullable=False),
         sa.Column("attempts", sa.JSON, nullable=False),
-        sa.Column("next_attempt_at", sa.DateTime(timezone=True), index=True),
+        sa.Column("next_attempt_at", sa.DateTime(timezone=True)),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False, index=True),
+        sa.Index("ix_alert_deliveries_due", "destination_id", "next_attempt_at", "number"),
         sa.Index("ix_alert_deliveries_log", "destination_id", "number"),
         sa.Index("ix_alert_deliveries_order", "destination_id", "subject", "status", "number"),
     )

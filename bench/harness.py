@@ -4,6 +4,7 @@ A benchmark is a module with `run(bench)`, started as `python -m bench.NAME`.
 """
 
 import argparse
+import asyncio
 import random
 import statistics
 import tempfile
@@ -12,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import aiohttp
 import psutil
 
 from tests.support import postgres
@@ -54,6 +56,27 @@ def median_ms(call, repeats=15):
         call()
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)
+
+
+def post_all(url, bodies, connections, headers):
+    """Posts every body, and again after a refusal that asks for it, as an exporter would."""
+    waiting = iter(bodies)
+
+    async def send_some(session):
+        for body in waiting:
+            while True:
+                async with session.post(url, data=body) as response:
+                    await response.read()
+                if response.status != 503:
+                    break
+                await asyncio.sleep(int(response.headers.get("Retry-After", 1)))
+            response.raise_for_status()
+
+    async def send_all():
+        async with aiohttp.ClientSession(headers=headers) as session:
+            await asyncio.gather(*(send_some(session) for _ in range(connections)))
+
+    asyncio.run(send_all())
 
 
 def process_tree(pid):

@@ -54,7 +54,7 @@ def generation_cost(usd: float | None, row: Mapping[str, Any]) -> GenerationCost
 
 
 def trace_cost(usd: float | None, row: Mapping[str, Any], prices: LatePrices) -> TraceCost:
-    """An empty `row` stands for no traces."""
+    """A `row` without the cost columns stands for no traces."""
     left: list[str] = row.get("cost.unpriced", [])
     unpriced = [model for model in left if model not in prices.deferred]
     any_deferred, cut_short = unpriced != left, len(left) > MAX_UNPRICED_MODELS_LISTED

@@ -8,11 +8,10 @@ from pydantic import Field
 
 from tracewatch_analytics.prices.late import LatePrices
 from tracewatch_analytics.prices.store import PriceStore
-from tracewatch_analytics.query.costs import trace_cost
 from tracewatch_analytics.query.language import Query
-from tracewatch_analytics.query.planning import joined_query, plan
+from tracewatch_analytics.query.planning import Plan, joined_query, plan
 from tracewatch_analytics.query.rendering import Statement, render, render_survey
-from tracewatch_analytics.query.shaping import Row, attach_joined, shape
+from tracewatch_analytics.query.shaping import Row, attach_joined, shape, shape_nothing
 from tracewatch_analytics.storage.clickhouse import THREADS_PER_LANE, ClickHouse
 from tracewatch_common.errors import TimedOut
 from tracewatch_common.settings import EnvironmentSettings
@@ -39,10 +38,9 @@ class Engine:
         return time.monotonic() + self._limits.query_timeout_seconds
 
     async def run(self, query: Query, deadline: float) -> list[Row]:
-        planned = plan(
-            query, await self.late_prices(query, deadline) if query.cost_measure else None
-        )
-        rows = [shape(planned, row) for row in await self.fetch(render(planned), deadline)]
+        planned = await self._plan(query, await self._survey(query, deadline))
+        found = await self.fetch(render(planned), deadline)
+        rows = await asyncio.to_thread(lambda: [shape(planned, columns) for columns in found])
         if query.join is None or not rows:
             return rows
         keys = {row[query.join.on.name] for row in rows} - {None}
@@ -51,31 +49,34 @@ class Engine:
 
     async def measure_nothing(self, query: Query) -> Row:
         """What the query's measures are for no rows."""
-        row: Row = {}
-        for measure in query.measures:
-            if measure.aggregation == "trace_cost":
-                row[measure.alias] = trace_cost(
-                    None, {}, LatePrices.look_up(await self._prices.book(), ())
-                )
-            else:
-                row[measure.alias] = (
-                    0 if measure.aggregation in ("count", "uniqExact", "sum") else None
-                )
-        return row
+        return shape_nothing(await self._plan(query, unpriced=()))
 
-    async def late_prices(self, query: Query, deadline: float) -> LatePrices:
-        survey = render_survey(plan(query), MAX_MODELS_SURVEYED)
-        names = [(row["model"], row["provider"]) for row in await self.fetch(survey, deadline)]
-        return await asyncio.to_thread(LatePrices.look_up, await self._prices.book(), names)
-
-    async def fetch(self, statement: Statement, deadline: float) -> Sequence[Row]:
-        async with self._turns:
-            seconds_left = deadline - time.monotonic()
-            if seconds_left < 0.001:
-                raise TimedOut("The query ran past its time limit; narrow its window or its groups")
+    async def fetch(self, statement: Statement, deadline: float) -> list[Row]:
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await self._turns.acquire()
+        except TimeoutError:
+            raise TimedOut("The query ran past its time limit while it waited for others") from None
+        try:
             limits = {
-                "max_execution_time": round(seconds_left, 3),
+                # To the engine, 0 is no limit.
+                "max_execution_time": max(round(deadline - time.monotonic(), 3), 0.001),
                 "max_memory_usage": self._limits.query_memory_mb * 2**20,
             }
             rows = await self._clickhouse.query(statement.sql, statement.parameters, limits)
+        finally:
+            self._turns.release()
         return [dict(zip(statement.keys, row, strict=True)) for row in rows]
+
+    async def _survey(self, query: Query, deadline: float) -> list[tuple[str, str]]:
+        """The model and provider of calls that a cost measure would have to price now."""
+        if query.cost_measure is None:
+            return []
+        found = await self.fetch(render_survey(plan(query), MAX_MODELS_SURVEYED), deadline)
+        return [(row["model"], row["provider"]) for row in found]
+
+    async def _plan(self, query: Query, unpriced: Sequence[tuple[str, str]]) -> Plan:
+        if query.cost_measure is None:
+            return plan(query)
+        book = await self._prices.book()
+        return plan(query, await asyncio.to_thread(LatePrices.look_up, book, unpriced))

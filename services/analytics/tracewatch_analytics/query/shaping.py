@@ -6,21 +6,32 @@ from typing import Any
 from tracewatch.analytics.v1 import query_pb2 as pb
 from tracewatch_analytics.query.buckets import BUCKETS
 from tracewatch_analytics.query.costs import generation_cost, steady, trace_cost
-from tracewatch_analytics.query.language import Join, Measure
-from tracewatch_analytics.query.planning import Plan
+from tracewatch_analytics.query.language import Group, Join, Measure
+from tracewatch_analytics.query.planning import Aggregate, FirstCalls, Plan
 
 # By alias. A cost measure's value is a `TraceCost` or a `GenerationCost`.
 Row = dict[str, Any]
 
 
 def shape(plan: Plan, columns: Row) -> Row:
-    row = {
-        group.alias: BUCKETS[group.by].label(columns[group.alias])
-        if isinstance(group.by, str)
-        else columns[group.alias]
-        for group in plan.groups
-    }
-    return row | {alias: _measured(plan, alias, columns) for alias in plan.aggregates}
+    groups = {group.alias: _named(group, columns[group.alias]) for group in plan.groups}
+    return groups | {alias: _measured(plan, alias, columns) for alias in plan.aggregates}
+
+
+def shape_nothing(plan: Plan) -> Row:
+    """The measures of a group that has no rows."""
+    columns = {alias: 0 if _adds_up(each) else None for alias, each in plan.aggregates.items()}
+    return {alias: _measured(plan, alias, columns) for alias in columns}
+
+
+def _adds_up(aggregate: Aggregate) -> bool:
+    if isinstance(aggregate, Measure):
+        return aggregate.aggregation in ("count", "uniqExact", "sum")
+    return isinstance(aggregate, FirstCalls)
+
+
+def _named(group: Group, value: Any) -> Any:
+    return BUCKETS[group.by].label(value) if isinstance(group.by, str) else value
 
 
 def _measured(plan: Plan, alias: str, columns: Row) -> Any:

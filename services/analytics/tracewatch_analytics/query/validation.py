@@ -46,8 +46,10 @@ def validate(request: pb.RunQueryRequest) -> Query:
     groups = [_read_group(event, group) for group in request.group_by]
     measures = _read_measures(event, request.measures)
     join = _read_join(event, request.join, groups) if request.HasField("join") else None
-    _require_unique_aliases([*groups, *measures, *(join.measures if join else ())])
-    _require_room_for_cost(groups, measures, join)
+    named: list[Group | Measure] = [*groups, *measures, *(join.measures if join else ())]
+    _require_unique_aliases(named)
+    for cost in (measure for measure in measures if measure.is_cost):
+        _require_room_for_cost(cost, named)
     return Query(
         scope,
         event,
@@ -198,23 +200,15 @@ def _require_unique_aliases(named: Sequence[Group | Measure]) -> None:
         seen.add(each.alias)
 
 
-def _require_room_for_cost(
-    groups: Sequence[Group], measures: Sequence[Measure], join: Join | None
-) -> None:
-    cost = next((measure for measure in measures if measure.is_cost), None)
-    if cost is None:
-        return
+def _require_room_for_cost(cost: Measure, named: Sequence[Group | Measure]) -> None:
     by_model = Group("model", catalog.GENERATIONS.fields["model"])
-    if cost.aggregation == "generation_cost" and by_model not in groups:
+    if cost.aggregation == "generation_cost" and by_model not in named:
         raise InvalidInput("generation_cost requires grouping by model")
     # This one has the same value as the cost's key of that name.
     same_total = Measure("total_tokens", "sum", catalog.TRACES.fields["total_tokens"])
-    others = [measure for measure in measures if measure not in (cost, same_total)]
-    for alias in (
-        each.alias for named in (groups, others, join.measures if join else ()) for each in named
-    ):
-        if alias in COST_KEYS[cost.aggregation]:
-            raise InvalidInput(f"Duplicate alias: {alias}")
+    for each in named:
+        if each.alias in COST_KEYS[cost.aggregation] and each not in (cost, same_total):
+            raise InvalidInput(f"Duplicate alias: {each.alias}")
 
 
 def _read_order(entries: Sequence[pb.Order], named: Sequence[Group | Measure]) -> list[Order]:

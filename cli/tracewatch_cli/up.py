@@ -21,6 +21,8 @@ READY_TRIES = 500
 WELCOME = """\
 Tracewatch is running. Ctrl-C stops it.
 
+  Dashboard  {sign_in_link}
+             (signs you in once, within 15 minutes; after that, use the admin key)
   REST       {url}
   gRPC       {grpc_addresses}
   Project    {project_id}
@@ -54,7 +56,8 @@ async def _run(settings: Settings, *, demo: bool) -> None:
             async with supervising(environment, lock):
                 await _wait_until_ready(client)
                 project_id = await asyncio.to_thread(_choose_project, client, settings, demo=demo)
-                print(_welcome(settings, url, project_id), flush=True)
+                link = await asyncio.to_thread(client.call, "POST", "/sign-in-links")
+                print(_welcome(settings, url, link["path"], project_id), flush=True)
                 await (run_demo(client, project_id) if demo else asyncio.Future[None]())
 
 
@@ -101,11 +104,12 @@ def _choose_project(client: Client, settings: Settings, *, demo: bool) -> str:
     return str(client.call("POST", "/projects", json={"name": name})["id"])
 
 
-def _welcome(settings: Settings, url: str, project_id: str) -> str:
+def _welcome(settings: Settings, url: str, sign_in_path: str, project_id: str) -> str:
     key_file = shlex.quote(str(settings.data_dir.resolve() / data_dir.ADMIN_KEY_FILE))
     key_variable = f"${ENV_PREFIX}ADMIN_KEY"
     return WELCOME.format(
         url=url,
+        sign_in_link=url + sign_in_path,
         grpc_addresses=", ".join(f"{name} {settings.address_of(name)}" for name in SERVICES),
         project_id=project_id,
         key_location=f"in {key_variable if settings.admin_key else key_file}",

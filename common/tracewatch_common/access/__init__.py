@@ -1,1 +1,1 @@
-"""Projects and API keys: the one set of tables that every service reads. Monitors writes them."""
+"""Projects, API keys and sessions: the one set of tables that every service shares."""

@@ -3,12 +3,13 @@
 import time
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import delete, false, select
 
 from tracewatch.api.v1.options_pb2 import SCOPE_SERVICE, Scope
 from tracewatch_common.access.callers import Caller, Surface
 from tracewatch_common.access.secrets import hash_secret
-from tracewatch_common.access.tables import api_keys, projects
+from tracewatch_common.access.tables import api_keys, projects, sessions
+from tracewatch_common.clock import utc_now
 from tracewatch_common.database import Database
 from tracewatch_common.errors import NotFound, Unauthenticated
 
@@ -41,7 +42,7 @@ class AccessControl:
             return Caller("", SCOPE_SERVICE, None, "system")
         key = self._keys.get(secret_hash)
         if key is None or time.monotonic() - key.read_at > KEY_CACHE_SECONDS:
-            key = self._keys[secret_hash] = await self._read_key(secret_hash)
+            key = await self._read_key(secret_hash)
         return Caller(key.id, key.scope, key.project_id, surface)
 
     async def require_project(self, caller: Caller, project_id: str) -> None:
@@ -51,12 +52,28 @@ class AccessControl:
 
     async def _read_key(self, secret_hash: str) -> _KnownKey:
         read_at = time.monotonic()
-        query = select(api_keys).where(api_keys.c.secret_hash == secret_hash)
+        own = select(api_keys, false().label("single_use")).where(
+            api_keys.c.secret_hash == secret_hash
+        )
+        stood_for = (
+            select(api_keys, sessions.c.single_use)
+            .join(sessions, sessions.c.key_hash == api_keys.c.secret_hash)
+            .where(sessions.c.secret_hash == secret_hash, sessions.c.expires_at > utc_now())
+        )
         async with self.database.read() as connection:
-            row = (await connection.execute(query)).first()
-        if row is None:
+            row = (await connection.execute(own.union_all(stood_for))).first()
+        if row is None or (row.single_use and not await self._spend(secret_hash)):
             raise Unauthenticated("The API key is unknown or was revoked")
-        return _KnownKey(row.id, row.scope, row.project_id, read_at)
+        key = _KnownKey(row.id, row.scope, row.project_id, read_at)
+        if not row.single_use:
+            self._keys[secret_hash] = key
+        return key
+
+    async def _spend(self, secret_hash: str) -> bool:
+        """True for only one of the callers that present a single-use token."""
+        spend = delete(sessions).where(sessions.c.secret_hash == secret_hash)
+        async with self.database.write() as connection:
+            return bool((await connection.execute(spend)).rowcount)
 
     async def _project_exists(self, project_id: str) -> bool:
         # An id read from a trace's body may hold what no database accepts, such as NUL.

@@ -1,7 +1,7 @@
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, Text
+from sqlalchemy import Boolean, Column, ForeignKey, Integer, MetaData, Table, Text
 
 from tracewatch_common.database import Database, UtcDateTime, open_database
 from tracewatch_common.settings import Settings
@@ -27,6 +27,17 @@ api_keys = Table(
     Column("scope", Integer, nullable=False),
     Column("project_id", Text, ForeignKey("projects.id")),
     Column("created_at", UtcDateTime, nullable=False),
+)
+
+# Stand-ins for a key: the dashboard's sessions, and the single-use tokens of sign-in links.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("secret_hash", Text, primary_key=True),
+    # The key's hash rather than its id, so that a session ends when the key's secret is replaced.
+    Column("key_hash", Text, nullable=False),
+    Column("single_use", Boolean, nullable=False),
+    Column("expires_at", UtcDateTime, nullable=False),
 )
 
 

@@ -1,4 +1,4 @@
-"""Projects and API keys."""
+"""Projects, API keys and sessions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -24,4 +24,11 @@ def upgrade() -> None:
         sa.Column("scope", sa.Integer, nullable=False),
         sa.Column("project_id", sa.Text, sa.ForeignKey("projects.id")),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("secret_hash", sa.Text, primary_key=True),
+        sa.Column("key_hash", sa.Text, nullable=False),
+        sa.Column("single_use", sa.Boolean, nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
     )

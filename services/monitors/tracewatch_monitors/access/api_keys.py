@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ from tracewatch_common.clock import Clock, to_timestamp
 from tracewatch_common.database import Database
 from tracewatch_common.errors import Forbidden, InvalidInput, NotFound
 from tracewatch_common.guard import Context
+from tracewatch_monitors.access import sessions
 from tracewatch_monitors.access.first_start import OPERATOR_KEY_ID
 from tracewatch_monitors.access.listing import read_page
 
@@ -66,6 +68,32 @@ class ApiKeyServicer(ApiKeyServiceServicer):
         async with self._database.write() as connection:
             await connection.execute(delete(api_keys).where(api_keys.c.id == key.id))
         return pb.RevokeApiKeyResponse()
+
+    async def CreateSignInLink(
+        self, request: pb.CreateSignInLinkRequest, context: Context
+    ) -> pb.CreateSignInLinkResponse:
+        token, expires_at = await self._start_session(single_use=True)
+        return pb.CreateSignInLinkResponse(
+            path=f"{sessions.SIGN_IN_PATH}#{token}", expires_at=to_timestamp(expires_at)
+        )
+
+    async def CreateSession(
+        self, request: pb.CreateSessionRequest, context: Context
+    ) -> pb.CreateSessionResponse:
+        secret, expires_at = await self._start_session(single_use=False)
+        return pb.CreateSessionResponse(secret=secret, expires_at=to_timestamp(expires_at))
+
+    async def EndSession(
+        self, request: pb.EndSessionRequest, context: Context
+    ) -> pb.EndSessionResponse:
+        await sessions.end(self._database, request.secret)
+        return pb.EndSessionResponse()
+
+    async def _start_session(self, *, single_use: bool) -> tuple[str, datetime]:
+        key = await self._find(current_caller.get().api_key_id)
+        return await sessions.start(
+            self._database, key.secret_hash, self._clock(), single_use=single_use
+        )
 
     async def _find(self, key_id: str) -> Row[*tuple[Any, ...]]:
         async with self._database.read() as connection:

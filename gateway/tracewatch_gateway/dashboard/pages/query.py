@@ -1,0 +1,66 @@
+"""The query builder: a form made from the catalog, its result, its curl command and its CSV."""
+
+import csv
+import io
+import json
+import shlex
+from typing import Any
+
+from starlette.responses import Response
+
+from tracewatch.analytics.v1.query_pb2 import GetCatalogRequest, RunQueryRequest
+from tracewatch_common.errors import InvalidInput, TimedOut
+from tracewatch_gateway.dashboard.period import chosen_period
+from tracewatch_gateway.dashboard.query_form import QueryForm
+from tracewatch_gateway.dashboard.visit import Json, Visit
+
+# A spreadsheet runs a cell that starts with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+COST_COLUMNS = ("estimated_cost_usd", "cost_lower_bound", "priced")
+
+
+async def show(visit: Visit) -> Response:
+    form = await _read_form(visit)
+    query = form.query()
+    try:
+        result = await visit.read(RunQueryRequest, **query)
+    except (InvalidInput, TimedOut) as error:
+        result = {"refusal": str(error), "rows": []}
+    return await visit.page(
+        "analytics/query.html",
+        tab="query",
+        period=form.period,
+        form=form,
+        result=result,
+        columns=_columns(form, result["rows"]),
+        quoted_body=shlex.quote(json.dumps(query, indent=2)),
+    )
+
+
+async def export(visit: Visit) -> Response:
+    form = await _read_form(visit)
+    rows = (await visit.read(RunQueryRequest, **form.query()))["rows"]
+    columns = _columns(form, rows)
+    text = io.StringIO()
+    # Quoting keeps a text in one cell also where the separator is a semicolon or a tab.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(columns)
+    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+    headers = {"Content-Disposition": f'attachment; filename="{form.event["name"]}.csv"'}
+    return Response(text.getvalue().encode("utf-8-sig"), headers=headers, media_type="text/csv")
+
+
+async def _read_form(visit: Visit) -> QueryForm:
+    catalog = await visit.read(GetCatalogRequest)
+    return QueryForm(catalog, visit.http.query_params, chosen_period(visit))
+
+
+def _columns(form: QueryForm, rows: list[Json]) -> list[str]:
+    """In the form's order. A cost measure answers under keys of its own, not under its alias."""
+    wanted = [*form.aliases(), *COST_COLUMNS]
+    return [column for column in wanted if column in rows[0]] if rows else form.aliases()
+
+
+def _inert(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell

@@ -8,12 +8,13 @@ from contextlib import suppress
 from tracewatch_cli import data_dir
 from tracewatch_cli.client import Client, open_client
 from tracewatch_cli.demo.sender import run_demo
-from tracewatch_cli.part import configure_logging, stop_requested
+from tracewatch_cli.part import stop_requested
 from tracewatch_cli.supervisor import supervising
 from tracewatch_common import ports
 from tracewatch_common.errors import SetupError, Unavailable
+from tracewatch_common.logs import configure_logging
 from tracewatch_common.paging import MAX_PAGE_SIZE
-from tracewatch_common.settings import ENV_PREFIX, SERVICES, Settings, join_host_port
+from tracewatch_common.settings import ENV_PREFIX, SERVICES, Settings
 
 DEMO_PROJECT = "Demo"
 READY_TRIES = 500
@@ -48,7 +49,7 @@ async def up(settings: Settings, *, demo: bool) -> None:
 
 
 async def _run(settings: Settings, *, demo: bool) -> None:
-    url = f"http://{join_host_port(settings.local_host, settings.port)}"
+    url = settings.local_url
     with data_dir.locked(settings.make_data_dir(), url) as lock:
         _require_free_ports(settings)
         environment = _child_environment(settings, demo=demo)

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracewatch_common.errors import TracewatchError, Unavailable
 from tracewatch_gateway.bodies import BodyReader
+from tracewatch_gateway.dashboard.routes import dashboard_routes
 from tracewatch_gateway.mcp.routes import mcp_routes
 from tracewatch_gateway.openapi.routes import openapi_routes
 from tracewatch_gateway.otlp import otlp_routes
@@ -27,6 +28,7 @@ def build_app(services: Services) -> ASGIApp:
         *otlp_routes(services, bodies),
         *mcp_routes(services),
         *openapi_routes(),
+        *dashboard_routes(services, bodies),
     ]
     handlers: dict[Any, Any] = {
         TracewatchError: _explain_error,

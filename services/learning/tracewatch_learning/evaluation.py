@@ -1,25 +1,27 @@
 """Measures the judge against labelled traces, on traces that it did not learn from."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+from typing import Literal, TypeVar
 
 import msgspec
 
-from tracewatch_learning.judging import (
-    Encoder,
-    Example,
-    Features,
-    Judge,
-    Verdict,
-    Words,
-    assess,
-    choose_for_review,
-    learn,
-)
+from tracewatch_common.errors import InvalidInput, SetupError
+from tracewatch_learning import judging
+from tracewatch_learning.judging import Document, Encoder, Example, Features, Judge, Verdict, Words
+from tracewatch_learning.settings import LearningSettings
+
+T = TypeVar("T")
+Traces = Mapping[str, Features]
+Row = dict[str, str | float | None]
 
 REVIEW_ROUND = 10  # Answers given between two recalibrations.
+BATCH_SIZE = 128
 
 
 class LabelledMonitor(msgspec.Struct, frozen=True):
@@ -32,90 +34,159 @@ class LabelledMonitor(msgspec.Struct, frozen=True):
     template: str | None = None
     occurrences: frozenset[str] = frozenset()
 
+    def __post_init__(self) -> None:
+        if self.template is not None and self.template not in judging.TEMPLATES:
+            raise ValueError(f"there is no template {self.template!r}")
+
     @property
     def words(self) -> Words:
         return Words(self.name, self.kind, self.expected_behavior, self.seed_hint, self.template)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Tally:
-    right: int
-    flagged: int
-    true: int
+    judged: int = 0
+    true: int = 0
+    flagged: int = 0
+    right: int = 0
 
-    @classmethod
-    def of(cls, flagged: Iterable[str], true: frozenset[str]) -> "Tally":
-        flagged = set(flagged)
-        return cls(len(flagged & true), len(flagged), len(true))
+    def count(self, flagged: bool, true: bool) -> None:
+        self.judged += 1
+        self.true += true
+        self.flagged += flagged
+        self.right += flagged and true
 
-    @property
-    def precision(self) -> float | None:
-        return self.right / self.flagged if self.flagged else None
-
-    @property
-    def recall(self) -> float | None:
-        return self.right / self.true if self.true else None
-
-    @property
-    def f1(self) -> float | None:
-        return 2 * self.right / (self.flagged + self.true) if self.true else None
+    def figures(self) -> dict[str, float | None]:
+        return {
+            "precision": self.right / self.flagged if self.flagged else None,
+            "recall": self.right / self.true if self.true else None,
+            "f1": 2 * self.right / (self.flagged + self.true) if self.true else None,
+            "flagged": self.flagged / self.judged,
+        }
 
 
-@dataclass(frozen=True, slots=True)
-class Accuracy:
-    fits: Tally
-    occurrences: Tally
+# What was counted ("fits" or "occurrences"), and when ("words" or "reviewed").
+Tallies = dict[tuple[str, str], Tally]
+
+
+def evaluate_folder(
+    folder: Path, documents: Iterable[Document], reviews: int, splits: int
+) -> list[Row]:
+    """A row for each monitor, count and stage, then their means."""
+    monitors = _read(folder / "monitors.json", list[LabelledMonitor])
+    has_groups = (folder / "groups.json").exists()
+    groups = _read(folder / "groups.json", dict[str, str]) if has_groups else {}
+    encoder = _encoder()
+    agents = _features_by_agent(encoder, iter(documents))
+    for monitor in monitors:
+        _check_labels(monitor, agents[monitor.agent_name])
+    results = [
+        (monitor, evaluate(encoder, monitor, agents[monitor.agent_name], groups, reviews, splits))
+        for monitor in monitors
+    ]
+    rows: list[Row] = [
+        {"monitor": monitor.name, "counted": counted, "stage": stage, **tally.figures()}
+        for monitor, tallies in results
+        for (counted, stage), tally in sorted(tallies.items(), key=lambda item: item[0][0])
+    ]
+    return rows + list(_means([tallies for _, tallies in results]))
 
 
 def evaluate(
     encoder: Encoder,
     monitor: LabelledMonitor,
-    traces: Mapping[str, Features],
+    traces: Traces,
     groups: Mapping[str, str],
     reviews: int,
-    seed: int = 0,
-) -> tuple[Accuracy, Accuracy]:
-    """Accuracy from words alone and after `reviews` answers. Each half judges the other."""
-    before: dict[str, Verdict] = {}
-    after: dict[str, Verdict] = {}
-    first, second = _halves(traces, groups, seed)
-    for taught, tested in ((first, second), (second, first)):
-        judges = list(_reviewed_judges(encoder, monitor, taught, reviews))
-        early, late = assess([judges[0], judges[-1]], list(tested.values()))
-        before.update(zip(tested, early, strict=True))
-        after.update(zip(tested, late, strict=True))
-    return _accuracy(monitor, before), _accuracy(monitor, after)
+    splits: int,
+) -> Tallies:
+    """In each split, a judge learned on either half is tested on the other."""
+    tallies: Tallies = defaultdict(Tally)
+    for seed in range(splits):
+        first, second = _halves(traces, groups, seed)
+        for taught, tested in ((first, second), (second, first)):
+            judges = _judges(encoder, monitor, taught, reviews)
+            found = judging.assess(list(judges.values()), list(tested.values()))
+            for stage, verdicts in zip(judges, found, strict=True):
+                _count(tallies, stage, monitor, dict(zip(tested, verdicts, strict=True)))
+    return tallies
 
 
-def _halves(
-    traces: Mapping[str, Features], groups: Mapping[str, str], seed: int
-) -> tuple[dict[str, Features], dict[str, Features]]:
+def _read(path: Path, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InvalidInput(f"Cannot read {path}: {error}") from None
+
+
+def _encoder() -> Encoder:
+    settings = LearningSettings.load()
+    try:
+        return judging.load_encoder(settings.model_dir, settings.model_cache_dir)
+    except judging.EncoderUnavailableError as error:
+        raise SetupError(str(error)) from None
+
+
+def _features_by_agent(encoder: Encoder, documents: Iterator[Document]) -> Mapping[str, Traces]:
+    agents: dict[str, dict[str, Features]] = defaultdict(dict)
+    while batch := list(islice(documents, BATCH_SIZE)):
+        for document, features in zip(batch, judging.extract_features(encoder, batch), strict=True):
+            agents[document["name"]][document["id"]] = features
+    return agents
+
+
+def _check_labels(monitor: LabelledMonitor, traces: Traces) -> None:
+    if not traces:
+        raise InvalidInput(f"No trace is of the agent {monitor.agent_name!r}")
+    if strays := (monitor.fits | monitor.occurrences) - traces.keys():
+        raise InvalidInput(f"{monitor.name!r} labels {min(strays)!r}, not a trace of its agent")
+
+
+def _halves(traces: Traces, groups: Mapping[str, str], seed: int) -> tuple[Traces, Traces]:
     names = sorted({groups.get(trace_id, trace_id) for trace_id in traces})
     chosen = set(random.Random(seed).sample(names, len(names) // 2))
     first = {i: trace for i, trace in traces.items() if groups.get(i, i) in chosen}
     return first, {i: trace for i, trace in traces.items() if i not in first}
 
 
-def _reviewed_judges(
-    encoder: Encoder, monitor: LabelledMonitor, traces: Mapping[str, Features], reviews: int
-) -> Iterator[Judge]:
-    """The judge at first, and after each round in which the labels answer its review queue."""
-    retained, waiting = list(traces.values()), list(traces)
+def _judges(
+    encoder: Encoder, monitor: LabelledMonitor, traces: Traces, reviews: int
+) -> dict[str, Judge]:
+    """The judge from words alone, and after the labels have answered its review queue."""
+    waiting = list(islice(traces, judging.MAX_RETAINED))
+    retained = [traces[trace_id] for trace_id in waiting]
     examples: list[Example] = []
-    yield (judge := learn(encoder, monitor.words, retained))
+    judge = judging.learn(encoder, monitor.words, retained)
+    judges = {"words": judge}
     for answered in range(0, reviews, REVIEW_ROUND):
-        limit = min(REVIEW_ROUND, reviews - answered)
-        reviewed = [example.features for example in examples]
-        positions = choose_for_review(judge, [traces[i] for i in waiting], limit, reviewed)
+        positions = judging.choose_for_review(
+            judge,
+            [traces[trace_id] for trace_id in waiting],
+            min(REVIEW_ROUND, reviews - answered),
+            [example.features for example in examples],
+        )
         for trace_id in [waiting[position] for position in positions]:
             waiting.remove(trace_id)
             fits, wrong = trace_id in monitor.fits, trace_id in monitor.occurrences
             examples.append(Example(traces[trace_id], fits, wrong))
-        yield (judge := learn(encoder, monitor.words, retained, examples))
+        judge = judges["reviewed"] = judging.learn(encoder, monitor.words, retained, examples)
+    return judges
 
 
-def _accuracy(monitor: LabelledMonitor, verdicts: Mapping[str, Verdict]) -> Accuracy:
-    return Accuracy(
-        Tally.of((i for i, verdict in verdicts.items() if verdict.fits), monitor.fits),
-        Tally.of((i for i, verdict in verdicts.items() if verdict.occurrence), monitor.occurrences),
-    )
+def _count(
+    tallies: Tallies, stage: str, monitor: LabelledMonitor, verdicts: Mapping[str, Verdict]
+) -> None:
+    for trace_id, verdict in verdicts.items():
+        tallies["fits", stage].count(verdict.fits, trace_id in monitor.fits)
+        if monitor.kind == "tool":
+            tallies["occurrences", stage].count(verdict.occurrence, trace_id in monitor.occurrences)
+
+
+def _means(results: Sequence[Tallies]) -> Iterator[Row]:
+    """Each figure is averaged over the monitors that have it."""
+    keys = dict.fromkeys(key for tallies in results for key in tallies)
+    for counted, stage in keys:
+        figures = [t[counted, stage].figures() for t in results if (counted, stage) in t]
+        known = {name: [v for f in figures if (v := f[name]) is not None] for name in figures[0]}
+        means = {name: fmean(values) if values else None for name, values in known.items()}
+        yield {"monitor": "Mean", "counted": counted, "stage": stage, **means}

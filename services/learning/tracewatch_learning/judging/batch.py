@@ -16,6 +16,7 @@ from tracewatch_learning.judging.terms import digest
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+LONG = 12  # Passages, from which all traces count as equally long.
 SKETCH_WIDTH = 1024
 # The parts of a trace's profile, and their widths.
 PARTS = {
@@ -40,7 +41,8 @@ class Batch:
         _, voice, passages = np.unique(
             self.trace_of * len(Speaker) + self.speakers, return_inverse=True, return_counts=True
         )
-        self.length = np.log(passages)[voice]  # Log of the speaker's passages in the same trace.
+        # The log of how many passages the same speaker has in the same trace.
+        self.length = np.log(np.minimum(passages, LONG))[voice]
 
         bags = [bag for trace in traces for bag in trace.terms]
         self._terms = np.frombuffer(b"".join(bags), "<u4")

@@ -26,7 +26,7 @@ QUANTUM = 0.018  # Fifteen steps of this cover nearly every component of a unit 
 
 
 class Features(Stored, frozen=True, array_like=True):
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     speakers: bytes  # Of each passage.
     vectors: bytes  # Of each passage, at four bits a component.

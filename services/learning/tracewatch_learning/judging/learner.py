@@ -45,6 +45,8 @@ ANSWERS = Kernel(
 )
 # Whether a scenario happened hardly depends on what the agent then did.
 SCENARIO_ANSWERS = replace(ANSWERS, parts=ANSWERS.parts | {"other_terms": 0.1, "events": 0.1})
+# And whether a check's finding matters hardly depends on what the user said.
+CHECK_ANSWERS = replace(ANSWERS, parts=ANSWERS.parts | {"request_terms": 0}, focus=0, twins=0)
 TOOL_USE = Kernel({"request": 0.3, "request_terms": 0.3}, focus=1.0, twins=0, offset=0, noise=0.5)
 ADVICE = (
     "The words state nothing that can be checked exactly, so faults are only suspected. To write "
@@ -84,6 +86,7 @@ def learn(
     if examples:
         answers = _answers(examples, [example.fits for example in examples])
         kernel = ANSWERS if words.kind == "signal" else SCENARIO_ANSWERS
+        kernel = kernel if finder.patterns else CHECK_ANSWERS
         finder.answers, _ = refine(finder.guess(batch), answers, kernel)
     if words.kind == "signal":
         return Judge(finder, None, None)

@@ -14,12 +14,9 @@ from tracewatch_learning.judging.features import extract_features
 from tracewatch_learning.judging.passages import Speaker
 from tracewatch_learning.judging.pattern import Pattern
 
-TERM_SCALE = {
-    Speaker.USER: 0.2,
-    Speaker.AGENT: 0.3,
-}  # Of one word, against a passage's unit vector.
-STRENGTH = 30.0
-BIAS = 0.0
+# Of one word against a passage's unit vector. Replies are only skimmed, so their words count more.
+TERM_SCALE = {Speaker.USER: 0.28, Speaker.AGENT: 0.6}
+STRENGTH = 30.0  # The inverse of the regularisation.
 
 
 class Manner(msgspec.Struct, frozen=True):
@@ -27,6 +24,7 @@ class Manner(msgspec.Struct, frozen=True):
     cue: str
     unlike: list[str]
     examples: str
+    caution: float = 0.0
 
 
 _LIBRARY = tomllib.loads((files(__package__) / "manners.toml").read_text(encoding="utf-8"))
@@ -37,6 +35,7 @@ MANNERS = msgspec.convert(_LIBRARY, dict[str, Manner])
 def named_manner(clauses: list[str], speaker: Speaker | None) -> str | None:
     for clause in clauses:
         for key, manner in MANNERS.items():
+            # A request is the user's, but only the reply shows that it is unsupported.
             speaks = (
                 speaker in (None, Speaker[manner.speaker.upper()]) or key == "unsupported_request"
             )
@@ -58,10 +57,9 @@ def learn_manner(encoder: Encoder, key: str) -> Pattern:
     labels = batch.trace_of[rows] < len(manner.examples.splitlines())
     weights = np.where(labels, (~labels).sum() / labels.sum(), 1.0)
     fitted = STRENGTH * _logistic(STRENGTH * design @ design.T, labels, weights) @ design
-    terms = zip(batch.vocabulary.tolist(), TERM_SCALE[speaker] * fitted[WIDTH:-1], strict=True)
-    return Pattern(
-        speaker, fitted[:WIDTH].tolist(), {t: float(w) for t, w in terms}, float(fitted[-1]) + BIAS
-    )
+    term_weights = (TERM_SCALE[speaker] * fitted[WIDTH:-1]).tolist()
+    terms = dict(zip(batch.vocabulary.tolist(), term_weights, strict=True))
+    return Pattern(speaker, fitted[:WIDTH].tolist(), terms, float(fitted[-1]) - manner.caution)
 
 
 @cache

@@ -26,7 +26,7 @@ class Speaker(IntEnum):
 
 
 # Past these, neighbouring passages are merged: a long trace is read more coarsely, but all of it.
-MAX_PASSAGES = {Speaker.USER: 64, Speaker.AGENT: 24, Speaker.TOOL: 8}
+MAX_PASSAGES = {Speaker.USER: 256, Speaker.AGENT: 24, Speaker.TOOL: 8}
 
 
 class Passage(NamedTuple):

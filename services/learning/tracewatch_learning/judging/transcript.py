@@ -44,7 +44,7 @@ class Call:
     arguments: Any
     result: str
     failed: bool
-    span_id: str
+    span_id: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,9 +78,9 @@ def read_transcript(document: Document) -> Transcript:
             if not prompts:
                 history = opening + sent
             for text in _newest_turn(sent):
-                prompts.setdefault(text, Turn(text, span["id"], len(calls)))
+                prompts.setdefault(text, Turn(text, span.get("id"), len(calls)))
             replies = _replies(_messages(span.get("output"), "agent"))
-            answered += [Turn(text, span["id"], len(calls)) for text in replies]
+            answered += [Turn(text, span.get("id"), len(calls)) for text in replies]
 
     said = {turn.text for turn in answered}
     answered += [Turn(text, None, len(calls)) for text in closing if text not in said]
@@ -116,16 +116,17 @@ def _user_turns(request: list[str], prompts: dict[str, Turn]) -> list[Turn]:
 def _call(span: Document) -> Call:
     error = _error(span)
     return Call(
-        tool=plain_text(span.get("tool_name") or span["name"]),
+        tool=plain_text(span.get("tool_name") or span.get("name")),
         arguments=_parsed(span.get("input")),
         result=error or plain_text(span.get("output")),
         failed=error is not None,
-        span_id=span["id"],
+        span_id=span.get("id"),
     )
 
 
 def _error(record: Document) -> str | None:
-    return plain_text(record.get("error")) if record.get("status") == "ERROR" else None
+    failed = record.get("status") == "ERROR" or record.get("error")
+    return plain_text(record.get("error")) if failed else None
 
 
 def _newest_turn(messages: list[Message]) -> list[str]:

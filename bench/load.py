@@ -1,6 +1,6 @@
 """A seeded load: traces of 8 spans (1 agent, 3 model calls, 4 tool calls) and 4,000 characters.
 
-The text is made-up words with the frequencies of natural ones, so it compresses about as prose does.
+The text is made-up words with natural frequencies, so it compresses about as prose does.
 """
 
 import random

@@ -52,8 +52,9 @@ deliveries = Table(
     Column("claims", Integer, nullable=False),
     Column("attempts", JSON, nullable=False),
     # Null unless it is pending. During an attempt, the end of the claim.
-    Column("next_attempt_at", UtcDateTime, index=True),
+    Column("next_attempt_at", UtcDateTime),
     Column("created_at", UtcDateTime, nullable=False, index=True),
+    Index("ix_alert_deliveries_due", "destination_id", "next_attempt_at", "number"),
     Index("ix_alert_deliveries_log", "destination_id", "number"),
     Index("ix_alert_deliveries_order", "destination_id", "subject", "status", "number"),
 )

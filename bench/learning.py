@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from bench.harness import cpu_seconds, main, median_ms, report
+from bench.harness import cpu_seconds, main, report
 from tests.support.waiting import eventually
 from tracewatch_cli.demo.traces import make_trace
 
@@ -73,21 +73,23 @@ class Agent:
 
 
 @contextmanager
-def timed(work):
-    started = time.perf_counter()
+def timed(stack, work):
+    learning = stack.part("learning").pid
+    started, cpu_before = time.perf_counter(), cpu_seconds(learning)
     yield
     report(work, time.perf_counter() - started, "s")
+    report("  of which the learning service's CPU", cpu_seconds(learning) - cpu_before, "s")
 
 
-def time_monitor_life(agent):
+def time_monitor_life(stack, agent):
     size = f"{agent.traces:,} traces"
-    with timed(f"Create to active, first monitor, {size}"):
+    with timed(stack, f"Create to active, first monitor, {size}"):
         path = agent.watch(SIGNALS[0])
-    with timed(f"Create to active, second monitor, {size}"):
+    with timed(stack, f"Create to active, second monitor, {size}"):
         agent.watch(SIGNALS[1])
-    report(f"Review queue of 50, {size}", median_ms(lambda: agent.get(f"{path}/review"), 3), "ms")
-    reviewed = agent.get(f"{path}/review")["traces"]
-    with timed(f"Answer them and run to succeeded, {size}"):
+    with timed(stack, f"Review queue of 50, {size}"):
+        reviewed = agent.get(f"{path}/review")["traces"]
+    with timed(stack, f"Answer them and run to succeeded, {size}"):
         agent.recalibrate(path, reviewed)
 
 
@@ -108,14 +110,14 @@ def run(bench):
     with bench.running() as stack:
         first = Agent(stack, bench.seed)
         first.send(2000)
-        with timed("Create to active, with the model never used before, 2,000 traces"):
+        with timed(stack, "Create to active, with the model never used before, 2,000 traces"):
             first.watch(SIGNALS[0])
         for size in (2, 2000, 200_000) if bench.large else (2, 2000):
             agent = Agent(stack, bench.seed)
             agent.send(size)
-            preview_ms = median_ms(lambda agent=agent: agent.preview(SIGNALS[0]), 3)
-            report(f"Preview, {size:,} traces", preview_ms, "ms")
-            time_monitor_life(agent)
+            with timed(stack, f"Preview, {size:,} traces"):
+                agent.preview(SIGNALS[0])
+            time_monitor_life(stack, agent)
         one, twenty = (judging_rate(stack, bench.seed, monitors) for monitors in (1, 20))
         report("Judging for one monitor", one, "traces/CPU s")
         report("Cost of 20 monitors against one", one / twenty, "x")

@@ -5,6 +5,7 @@ import pytest
 
 from tests.analytics.asking import COUNT, Analytics, tool, trace
 from tests.support.stack import Stack
+from tests.support.waiting import eventually_async
 from tracewatch_analytics.query.rendering import Statement
 from tracewatch_analytics.query.running import Engine, QuerySettings
 from tracewatch_analytics.storage.clickhouse import open_clickhouse
@@ -32,8 +33,13 @@ async def test_the_engine_stops_endless_queries_while_writes_go_on(clickhouse):
 
     outcomes = await asyncio.gather(*queries, return_exceptions=True)
     assert [type(outcome) for outcome in outcomes] == [TimedOut] * 5
-    still_running = "SELECT count() FROM system.processes WHERE query LIKE 'SELECT sum(%'"
-    assert await clickhouse.query(still_running) == [(0,)]
+    running = "SELECT count() FROM system.processes WHERE query LIKE 'SELECT sum(%'"
+
+    async def all_have_stopped():
+        rows = await engine.fetch(Statement(running, {}, ("queries",)), time.monotonic() + 60)
+        return rows == [{"queries": 0}]
+
+    await eventually_async(all_have_stopped)
 
 
 async def test_the_engine_stops_a_query_at_its_memory_limit(clickhouse):

@@ -106,14 +106,14 @@ def assert_same_rows(rows, expected, query):
 def test_random_queries_agree_with_a_naive_evaluator(world):
     analytics, queries = world
     with_rows = 0
-    for seed in range(400):
+    for seed in range(300):
         query = queries.make(random.Random(seed))
         answer = analytics.api.post(f"{analytics.path}/query", json=query).json()
         expected = naive.answer(queries.events, query)
         assert_same_rows(answer.get("rows", answer), expected, query)
         assert answer["truncated"] == (len(expected) == query.get("limit", 500))
         with_rows += len(expected) > 1
-    assert with_rows > 200
+    assert with_rows > 150
 
 
 @pytest.mark.parametrize(

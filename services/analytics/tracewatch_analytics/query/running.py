@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field
 
@@ -52,21 +53,30 @@ class Engine:
         return shape_nothing(await self._plan(query, unpriced=()))
 
     async def fetch(self, statement: Statement, deadline: float) -> list[Row]:
+        """Fails at the deadline, though the engine can take seconds more to clear a large query."""
         try:
             async with asyncio.timeout(deadline - time.monotonic()):
                 await self._turns.acquire()
+                limits = {
+                    # To the engine, 0 is no limit.
+                    "max_execution_time": max(round(deadline - time.monotonic(), 3), 0.001),
+                    "max_memory_usage": self._limits.query_memory_mb * 2**20,
+                }
+                running = asyncio.create_task(
+                    self._clickhouse.query(statement.sql, statement.parameters, limits)
+                )
+                running.add_done_callback(self._end_turn)
+                await asyncio.wait([running])
         except TimeoutError:
-            raise TimedOut("The query ran past its time limit while it waited for others") from None
-        try:
-            limits = {
-                # To the engine, 0 is no limit.
-                "max_execution_time": max(round(deadline - time.monotonic(), 3), 0.001),
-                "max_memory_usage": self._limits.query_memory_mb * 2**20,
-            }
-            rows = await self._clickhouse.query(statement.sql, statement.parameters, limits)
-        finally:
-            self._turns.release()
-        return [dict(zip(statement.keys, row, strict=True)) for row in rows]
+            raise TimedOut(
+                "The query ran past its time limit; narrow its window or its groups"
+            ) from None
+        return [dict(zip(statement.keys, row, strict=True)) for row in running.result()]
+
+    def _end_turn(self, running: asyncio.Task[Any]) -> None:
+        self._turns.release()
+        if not running.cancelled():
+            running.exception()  # Nobody may be waiting for it any more.
 
     async def _survey(self, query: Query, deadline: float) -> list[tuple[str, str]]:
         """The model and provider of calls that a cost measure would have to price now."""

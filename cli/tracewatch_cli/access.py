@@ -1,4 +1,4 @@
-"""`tracewatch projects` and `tracewatch keys`."""
+"""`tracewatch projects`, `tracewatch keys` and `tracewatch sign-in`."""
 
 from typing import Annotated
 
@@ -77,3 +77,9 @@ def revoke_key(
     """Revoke a key. It stops working within 5 seconds."""
     with connect(data_dir) as client:
         client.call("DELETE", f"/api-keys/{path_segment(key_id)}")
+
+
+def sign_in(data_dir: DataDir = None) -> None:
+    """Print a link that signs a browser in to the dashboard, once, within 15 minutes."""
+    with connect(data_dir) as client:
+        print(client.url + client.call("POST", "/sign-in-links")["path"])

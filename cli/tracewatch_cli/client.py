@@ -37,6 +37,7 @@ class ClientSettings(EnvironmentSettings):
 class Client:
     def __init__(self, http: "httpx.Client") -> None:
         self._http = http
+        self.url = str(http.base_url).rstrip("/")
 
     def call(self, verb: str, path: str, **options: Any) -> Any:
         """The answer's JSON, or None without a body. `options` are those of `httpx.request`."""
@@ -47,15 +48,13 @@ class Client:
         except UnicodeError:
             raise InvalidInput("An argument is not UTF-8 text") from None
         except httpx.TransportError as error:
-            raise Unavailable(
-                f"Cannot reach Tracewatch at {self._http.base_url}: {error}"
-            ) from None
+            raise Unavailable(f"Cannot reach Tracewatch at {self.url}: {error}") from None
         if not response.is_success:
             raise REFUSALS.get(response.status_code, TracewatchError)(_reason(response))
         try:
             return response.json() if response.content else None
         except ValueError:
-            raise SetupError(f"{self._http.base_url} does not answer like Tracewatch") from None
+            raise SetupError(f"{self.url} does not answer like Tracewatch") from None
 
     def list_all(self, path: str, key: str) -> list[Any]:
         """The items under `key` on every page."""

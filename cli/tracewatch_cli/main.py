@@ -86,6 +86,7 @@ def import_traces(
             raise typer.Exit(1)
 
 
+app.command()(access.sign_in)
 app.command()(analytics.query)
 app.command()(analytics.view)
 app.command()(analytics.catalog)

@@ -8,8 +8,10 @@ from typer.testing import CliRunner
 
 from tests.support import snippets
 from tests.support.shop import AGENT, END, FAILED, START, TRACES, open_shop, shared_shop
-from tests.support.stack import ADMIN_KEY, TRACEWATCH, environment
+from tests.support.stack import ADMIN_KEY, TRACEWATCH, bearer, environment
 from tests.support.waiting import eventually
+from tracewatch.access.v1.api_keys_pb2 import CreateSessionRequest
+from tracewatch.access.v1.api_keys_pb2_grpc import ApiKeyServiceStub
 from tracewatch_cli.main import app
 from tracewatch_common.errors import InvalidInput, TracewatchError
 
@@ -75,6 +77,17 @@ def test_keys_are_created_listed_and_revoked(stack, project):
     assert (key["name"], key["scope"], key["project_id"]) == ("CI", "admin", project)
     tracewatch(stack, project, "keys", "revoke", key["id"])
     assert key["id"] not in tracewatch(stack, project, "keys", "list").stdout
+
+
+def test_the_sign_in_link_starts_a_session_without_holding_the_key(stack, project):
+    link = tracewatch(stack, project, "sign-in").stdout.strip()
+    assert link.startswith(f"{stack.url}/ui/")
+    assert ADMIN_KEY not in link
+    with stack.channel("monitors") as channel:
+        token = bearer(link.partition("#")[2])
+        assert (
+            ApiKeyServiceStub(channel).CreateSession(CreateSessionRequest(), metadata=token).secret
+        )
 
 
 def test_a_query_is_built_from_options(stack, shop):

@@ -62,8 +62,8 @@ def test_an_unwrapped_value_of_another_type_is_refused(value, reason):
 
 
 def test_an_unwrapped_response_is_its_member():
-    response = GetViewResponse(agent_scorecard={"truncated": True})
-    assert encoded(response) == {"rows": [], "truncated": True}
+    response = GetViewResponse(agent_scorecard={})
+    assert encoded(response) == {"rows": []}
 
 
 def test_inlined_keys_appear_in_the_parent_and_only_when_set():

@@ -1,14 +1,11 @@
 """Times sending traces by each way in, until they are durable and queryable, and reading them."""
 
-import asyncio
 import json
 import statistics
 import threading
 import time
 
-import aiohttp
-
-from bench.harness import cpu_seconds, main, median_ms, report
+from bench.harness import cpu_seconds, main, median_ms, post_all, report
 from bench.load import SPANS_PER_TRACE, TRACES_PER_BATCH, Load
 from tests.analytics.ingest.client import Traces
 from tests.support.stack import ADMIN_KEY, SERVICE_KEY, bearer
@@ -64,25 +61,8 @@ def time_native(stack, traces, load):
 def deliver(stack, traces, path, bodies, count, connections, headers):
     """The seconds until `count` more traces are listed, and the product's CPU seconds."""
     expected = traces.list(limit=1)["total"] + count
-    waiting = iter(bodies)
-
-    async def send_some(session):
-        for body in waiting:
-            while True:
-                async with session.post(path, data=body) as response:
-                    await response.read()
-                if response.status != 503:
-                    break
-                await asyncio.sleep(int(response.headers["Retry-After"]))
-            response.raise_for_status()
-
-    async def send_all():
-        all_headers = {"authorization": f"Bearer {ADMIN_KEY}", **headers}
-        async with aiohttp.ClientSession(stack.url, headers=all_headers) as session:
-            await asyncio.gather(*(send_some(session) for _ in range(connections)))
-
     cpu_before, started = cpu_seconds(stack.process.pid), time.perf_counter()
-    asyncio.run(send_all())
+    post_all(stack.url + path, bodies, connections, {**dict(bearer(ADMIN_KEY)), **headers})
     while traces.list(limit=1)["total"] < expected:
         time.sleep(0.2)
     return time.perf_counter() - started, cpu_seconds(stack.process.pid) - cpu_before

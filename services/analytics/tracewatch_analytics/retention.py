@@ -8,16 +8,22 @@ from sqlalchemy import Delete, delete, select, tuple_
 from tracewatch_analytics.settings import MICROSECONDS_A_DAY
 from tracewatch_analytics.storage.bulk import CHUNK_SIZE
 from tracewatch_analytics.storage.schema import DOCUMENTS, EVENT_TABLES, Table
+from tracewatch_analytics.storage.space import free_space
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import feed, inbox, ledger
 from tracewatch_analytics.traces.trace import from_microseconds
 
-INTERVAL_SECONDS = 600
+# A machine that sleeps would overshoot one long wait for midnight.
+CLOCK_CHECK_SECONDS = 600
 
 
 async def keep_expiring(stores: Stores) -> None:
+    day = stores.clock().date()
     await expire(stores)
-    await asyncio.sleep(INTERVAL_SECONDS)
+    while True:
+        await asyncio.sleep(CLOCK_CHECK_SECONDS)
+        if stores.clock().date() != day:
+            return
 
 
 async def expire(stores: Stores) -> None:
@@ -27,7 +33,8 @@ async def expire(stores: Stores) -> None:
     events_from = (today - stores.settings.event_retention_days) * MICROSECONDS_A_DAY
 
     await _drop_days(stores, [DOCUMENTS], content_from)
-    old_entries = select(feed.c.position).where(feed.c.received_at < content_from).limit(CHUNK_SIZE)
+    old_entries = select(feed.c.position).where(feed.c.received_at < content_from)
+    old_entries = old_entries.order_by(feed.c.position).limit(CHUNK_SIZE)
     await _delete_all(stores, delete(feed).where(feed.c.position.in_(old_entries.correlate(None))))
 
     # An id is forgotten only after its events, so a repeat can never count beside the original.
@@ -38,7 +45,7 @@ async def expire(stores: Stores) -> None:
     waiting_key = tuple_(*inbox.c["project_id", "trace_id"])
     await _delete_all(stores, delete(inbox).where(waiting_key.in_(never_loaded)))
     await _delete_all(stores, delete(ledger).where(tuple_(*key).in_(old_ids.limit(CHUNK_SIZE))))
-    await _shrink_sqlite_file(stores)
+    await free_space(stores)
 
 
 async def _drop_days(stores: Stores, tables: Iterable[Table], kept_from: int) -> None:
@@ -59,19 +66,3 @@ async def _delete_all(stores: Stores, some: Delete) -> None:
         async with stores.database.write() as connection:
             if (await connection.execute(some)).rowcount < CHUNK_SIZE:
                 return
-
-
-async def _shrink_sqlite_file(stores: Stores) -> None:
-    """PostgreSQL's own vacuum does the same there."""
-    if stores.shared:
-        return
-    while True:
-        async with stores.database.write() as connection:
-            before = (await connection.exec_driver_sql("PRAGMA freelist_count")).scalar_one()
-            driver = (await connection.get_raw_connection()).driver_connection
-            assert driver is not None
-            # The pragma frees a page for each row fetched, and SQLAlchemy would fetch none.
-            await driver.execute_fetchall(f"PRAGMA incremental_vacuum({CHUNK_SIZE})")
-            after = (await connection.exec_driver_sql("PRAGMA freelist_count")).scalar_one()
-        if after in (0, before):
-            return

@@ -63,8 +63,8 @@ async def test_spans_resent_after_their_content_expired_change_no_count(pipeline
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
-async def test_the_space_that_a_backlog_took_is_given_back(pipeline):
+async def test_the_space_that_a_backlog_took_is_given_back(pipeline, settings):
     await pipeline.send(*[{"name": "shop", "input": "x" * 100_000}] * 30)
     await let_pass(pipeline)
-    async with pipeline.stores.database.read() as connection:
-        assert (await connection.exec_driver_sql("PRAGMA page_count")).scalar() < 100
+    files = [settings.data_dir / name for name in ("analytics.db", "analytics.db-wal")]
+    assert sum(file.stat().st_size for file in files) < 300_000

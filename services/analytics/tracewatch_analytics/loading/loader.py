@@ -6,9 +6,10 @@ positions before the traces are loaded again under new ones, so each is counted 
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+import msgspec
 from sqlalchemy import exists, func, select
 
 from tracewatch_analytics.loading import lease
@@ -17,13 +18,16 @@ from tracewatch_analytics.loading.publishing import publish
 from tracewatch_analytics.loading.removal import erase_rows, hide_rows, sweep_discards
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.storage import schema
+from tracewatch_analytics.storage.space import free_space
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import discards, ledger
 from tracewatch_analytics.traces.documents import read_documents
 from tracewatch_common.background import Wakeup, repeating
 
 # An insert costs about the same for one row as for hundreds, so under load batches are spaced out.
-BATCH_INTERVAL_SECONDS = 0.3
+BATCH_INTERVAL_SECONDS = 0.4
+# Ingest has stopped when nothing has been loaded for this long.
+LULL_SECONDS = 5.0
 # How soon a replica notices the work of one that died.
 SHARED_IDLE_SECONDS = 2.0
 IDLE_SECONDS = 60.0
@@ -44,14 +48,21 @@ class Loader:
         self._prices = prices
         self._name = name
         self._on_published = on_published
+        self._has_space_to_free = False
 
     async def work(self) -> None:
         started = time.monotonic()
         idle_seconds = await self.take_step()
-        if idle_seconds:
+        if not idle_seconds:
+            self._has_space_to_free = True
+            await asyncio.sleep(BATCH_INTERVAL_SECONDS - (time.monotonic() - started))
+        elif not self._has_space_to_free:
             await self.wakeup.wait(idle_seconds)
         else:
-            await asyncio.sleep(BATCH_INTERVAL_SECONDS - (time.monotonic() - started))
+            await self.wakeup.wait(min(idle_seconds, LULL_SECONDS))
+            if time.monotonic() - started >= LULL_SECONDS:
+                self._has_space_to_free = False
+                await free_space(self._stores)
 
     async def take_step(self) -> float:
         """Does the next thing there is to do. With nothing to do, says how long that may last."""
@@ -125,10 +136,27 @@ class Loader:
             await erase_rows(
                 clickhouse, [item.old_position for item in erased if item.old_position]
             )
-        await clickhouse.insert(schema.DOCUMENTS.name, rows.documents)
-        # Old events go first, so that nothing ever counts twice. An old document stays until the
-        # batch is published, since the next attempt would need it.
+        # An old document stays until the batch is published, since another attempt would need it.
         replaced = [(old, old) for item in items if item.row and (old := item.old_position)]
-        for table, table_rows in rows.events():
-            await hide_rows(clickhouse, [table], replaced)
-            await clickhouse.insert(table.name, table_rows)
+        await _finish_all(
+            clickhouse.insert(schema.DOCUMENTS.name, rows.documents),
+            self._replace(schema.GENERATIONS, replaced, rows.generations),
+            self._replace(schema.TOOL_CALLS, replaced, rows.tool_calls),
+            self._replace(schema.SPAN_ERRORS, replaced, rows.span_errors),
+        )
+        # Last, so that whoever sees a trace's own row can see the rest.
+        await self._replace(schema.TRACES, replaced, rows.traces)
+
+    async def _replace(
+        self, table: schema.Table, old: Sequence[tuple[int, int]], new: Sequence[msgspec.Struct]
+    ) -> None:
+        """The old rows go first, so that nothing ever counts twice."""
+        await hide_rows(self._stores.clickhouse, [table], old)
+        await self._stores.clickhouse.insert(table.name, new)
+
+
+async def _finish_all(*writes: Awaitable[None]) -> None:
+    """A failure is raised only once no write is in flight, or a sweep could miss its rows."""
+    for outcome in await asyncio.gather(*writes, return_exceptions=True):
+        if outcome is not None:
+            raise outcome

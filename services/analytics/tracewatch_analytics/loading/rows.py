@@ -8,7 +8,6 @@ from typing import NamedTuple
 import msgspec
 
 from tracewatch_analytics.prices.book import PriceBook
-from tracewatch_analytics.storage import schema
 from tracewatch_analytics.traces.previews import preview
 from tracewatch_analytics.traces.totals import count_spans
 from tracewatch_analytics.traces.trace import Span, Trace, Usage, shorten, to_microseconds
@@ -118,15 +117,6 @@ class Rows:
     tool_calls: list[ToolCallRow] = field(default_factory=list)
     span_errors: list[SpanErrorRow] = field(default_factory=list)
     traces: list[TraceRow] = field(default_factory=list)
-
-    def events(self) -> list[tuple[schema.Table, Sequence[_Event]]]:
-        """The trace's own row comes last, so whoever sees it can see the rest."""
-        return [
-            (schema.GENERATIONS, self.generations),
-            (schema.TOOL_CALLS, self.tool_calls),
-            (schema.SPAN_ERRORS, self.span_errors),
-            (schema.TRACES, self.traces),
-        ]
 
     def add(self, trace: Trace, document: bytes, origin: Origin, prices: PriceBook) -> TraceRow:
         """Adds all of the trace's rows or, if it raises, none."""

@@ -13,6 +13,7 @@ import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+from clickhouse_connect.driver.httputil import get_pool_manager
 from pydantic import SecretStr
 
 from tracewatch_analytics.storage.schema import create_statements
@@ -134,7 +135,12 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
             "chdb_options": {"config-file": str(Path(__file__).with_name("chdb.xml"))},
         }
     else:
-        location = {"dsn": url.get_secret_value(), "autogenerate_session_id": False}
+        location = {
+            "dsn": url.get_secret_value(),
+            "autogenerate_session_id": False,
+            # A pool of our own: a proxy set for downloads must not be handed traces.
+            "pool_mgr": get_pool_manager(maxsize=THREADS_PER_LANE * len(get_args(Lane))),
+        }
     clickhouse = ClickHouse(
         partial(
             clickhouse_connect.get_client, settings=SESSION_SETTINGS, tz_mode="aware", **location

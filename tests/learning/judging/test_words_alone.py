@@ -114,6 +114,15 @@ def test_requests_that_led_to_a_tool_teach_how_users_ask_for_it(court):
     assert court.fits(court.learn(words, SHOP + served), [trace(indirect)]) == [True]
 
 
+def test_a_tool_called_for_every_request_is_no_sign_of_one(court):
+    routine = [trace(text, call("get_order_status")) for text in MESSAGES["shop"]]
+    judge = court.learn(signal("User asks about their order status"), routine)
+    asked = [
+        trace(text, call("get_order_status")) for text in ("Where is my order?", "Are you hiring?")
+    ]
+    assert court.fits(judge, asked) == [True, False]
+
+
 @pytest.mark.parametrize("name", ["", "???", "the", "退款", "x" * 5000, "when , , if"])
 @pytest.mark.parametrize("kind", ["signal", "tool"])
 def test_words_that_say_nothing_find_next_to_nothing(court, name, kind):

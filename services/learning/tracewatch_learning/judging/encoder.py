@@ -35,6 +35,7 @@ class Encoder:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
         self._open, self._close = self._tokenizer.encode("", padding=None).ids

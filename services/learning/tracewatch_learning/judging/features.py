@@ -1,6 +1,7 @@
 """What is kept of a trace for judging: vectors, hashes and tool names, but nothing anyone said."""
 
 import re
+import struct
 from collections.abc import Sequence
 from itertools import accumulate, compress, pairwise
 from typing import ClassVar
@@ -13,20 +14,19 @@ from tracewatch_learning.judging.events import Event, find_events
 from tracewatch_learning.judging.language import is_unreadable
 from tracewatch_learning.judging.passages import Passage, Speaker, cut_passages
 from tracewatch_learning.judging.stored import Stored
-from tracewatch_learning.judging.terms import terms_of
+from tracewatch_learning.judging.terms import term, words_of
 from tracewatch_learning.judging.transcript import Document, read_transcript
 
-# Numbers, addresses and punctuation cost the transformer many tokens and tell it little.
-NOISE = re.compile(r"(?<!\S)[^\s\d@]*[\d@]\S*|[^\w\s']")
+# Numbers, addresses, punctuation and articles cost the transformer many tokens and tell it little.
+NOISE = re.compile(r"(?<!\S)[^\s\d@]*[\d@]\S*|[^\w\s']|\b(?:[Tt]he|an?|[Pp]lease)\b")
 READ_TOKENS = 256  # A trace's budget for reading its user closely; all else is skimmed.
 SKIMMED_TOKENS = 2  # The transformer adds little to a passage this short.
-MAX_EMBEDDED = 600  # Characters of a group of passages; its terms cover the rest.
 MAX_TERMS = 2_000
 QUANTUM = 0.018  # Fifteen steps of this cover nearly every component of a unit vector.
 
 
 class Features(Stored, frozen=True, array_like=True):
-    VERSION: ClassVar[int] = 3
+    VERSION: ClassVar[int] = 4
 
     speakers: bytes  # Of each passage.
     vectors: bytes  # Of each passage, at four bits a component.
@@ -42,7 +42,11 @@ def extract_features(encoder: Encoder, documents: Sequence[Document]) -> list[Fe
     bounds = list(pairwise(accumulate(map(len, cuts), initial=0)))
     speakers = bytes(group[0].speaker for cut in cuts for group in cut)
     texts = [_text(group) for cut in cuts for group in cut]
-    rows = [encoder.tokenize(NOISE.sub(" ", text[:MAX_EMBEDDED])) for text in texts]
+    words = [words_of(text) for text in texts]
+    rows = [
+        encoder.tokenize(NOISE.sub(" ", text) if speaker == Speaker.USER else " ".join(its_words))
+        for speaker, text, its_words in zip(speakers, texts, words, strict=True)
+    ]
 
     close = np.zeros(len(rows), bool)
     for start, end in bounds:
@@ -57,7 +61,7 @@ def extract_features(encoder: Encoder, documents: Sequence[Document]) -> list[Fe
         Features(
             speakers=speakers[start:end],
             vectors=packed[start:end].tobytes(),
-            terms=[_pack_terms(text) for text in texts[start:end]],
+            terms=[_pack_terms(its_words) for its_words in words[start:end]],
             events=find_events(transcript),
             unreadable=is_unreadable(encoder, " ".join(turn.text for turn in transcript.asked)),
         )
@@ -75,12 +79,13 @@ def _pack(vectors: Floats) -> NDArray[np.uint8]:
     return np.array(16 * high + low, np.uint8)
 
 
-def _pack_terms(text: str) -> bytes:
-    return np.array(sorted(terms_of(text))[:MAX_TERMS], "<u4").tobytes()
+def _pack_terms(words: list[str]) -> bytes:
+    terms = sorted(set(map(term, words)))[:MAX_TERMS]
+    return struct.pack(f"<{len(terms)}I", *terms)
 
 
 def _text(group: list[Passage]) -> str:
-    return " ".join(f"{passage.label} {passage.text}" for passage in group)
+    return " ".join([f"{passage.label} {passage.text}" for passage in group])
 
 
 def _worth_reading(rows: list[list[int]]) -> list[int]:

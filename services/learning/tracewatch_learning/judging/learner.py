@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tracewatch_learning.judging.batch import Batch
-from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped, tool_id
+from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped, ToolId, tool_id
 from tracewatch_learning.judging.encoder import Encoder
 from tracewatch_learning.judging.events import Kind
 from tracewatch_learning.judging.faults import learn_critic
@@ -17,7 +17,7 @@ from tracewatch_learning.judging.manners import learn_manner, named_manner
 from tracewatch_learning.judging.passages import Speaker
 from tracewatch_learning.judging.refinement import Answers, Kernel, refine
 from tracewatch_learning.judging.spelling import repair_spelling
-from tracewatch_learning.judging.stated import duty_checks, event_checks
+from tracewatch_learning.judging.stated import duty_checks, event_checks, occasions
 from tracewatch_learning.judging.templates import TEMPLATES
 from tracewatch_learning.judging.toolbox import Toolbox
 from tracewatch_learning.judging.topic import learn_topic
@@ -33,8 +33,9 @@ SIDE_TOPIC = -0.1  # And the topic of "angry about delivery" needs this much les
 # A scenario less like the tool than this is narrower than the tool's use, or something else.
 MIN_TOOL_LIKENESS = 0.6
 TOOL_SAMPLE = 600
-MANY_USES = 40
-UNUSED_WEIGHT = 0.5
+ROUTINE = 0.3  # A tool called in more of the traces for other requests is no sign of this one.
+FEW_USES, MANY_USES = 10, 40  # Below the first nothing is learned from them, at the second all.
+UNUSED_WEIGHT = 0.5  # Agents do skip tools, so a request without the call says less.
 
 ANSWERS = Kernel(
     {"request": 0.2, "reply": 0.1, "request_terms": 0.2, "other_terms": 0.4, "events": 0.4},
@@ -78,25 +79,26 @@ def learn(
     reading = read_words(repair_spelling(encoder, words, batch))
     tool = toolbox.described(*reading.event, *reading.duties)
 
-    finder = _templated(encoder, words) or _recognised(encoder, reading, batch, toolbox)
-    if finder is None:
-        finder = _topical(encoder, reading, batch)
-        if tool and toolbox.likeness(reading.event, tool) >= MIN_TOOL_LIKENESS:
-            _learn_from_tool_use(finder, batch, tool)
+    finder = (
+        _templated(encoder, words)
+        or _recognised(encoder, reading, batch, toolbox)
+        or _topical(encoder, reading, batch, toolbox, tool)
+    )
     if examples:
-        answers = _answers(examples, [example.fits for example in examples])
         kernel = ANSWERS if words.kind == "signal" else SCENARIO_ANSWERS
-        kernel = kernel if finder.patterns else CHECK_ANSWERS
-        finder.answers, _ = refine(finder.guess(batch), answers, kernel)
+        answers = _answers(examples, [example.fits for example in examples])
+        guess = finder.guess(batch)
+        finder.answers, _ = refine(guess, answers, kernel if finder.patterns else CHECK_ANSWERS)
     if words.kind == "signal":
         return Judge(finder, None, None)
 
+    stated = duty_checks(reading.duties, toolbox, tool)
     hunches: list[Check] = [*duty_checks([duty.lower() for duty in proposed], toolbox, None)]
-    if tool and finder.tool is not None:
+    if tool and finder.tool is not None and Happened(Kind.CALLED, finder.tool) not in stated:
         hunches.append(Skipped(finder.tool, toolbox.label(tool)))
     critic = learn_critic(
         finder.guess(batch),
-        duty_checks(reading.duties, toolbox, tool),
+        stated,
         hunches,
         _answers(examples, [example.occurrence if example.fits else None for example in examples]),
     )
@@ -122,6 +124,8 @@ def _recognised(
     encoder: Encoder, reading: Reading, batch: Batch, toolbox: Toolbox
 ) -> Finder | None:
     """For words about a trace's structure or a way of speaking."""
+    if reading.always:
+        return None
     checks = [] if reading.speaker == Speaker.USER else event_checks(reading.event, toolbox)
     manner = named_manner(reading.event, reading.speaker)
     if checks and checks != [Happened(Kind.PLANTED)]:
@@ -133,22 +137,32 @@ def _recognised(
     return Finder([learn_manner(encoder, manner)], checks, topic)
 
 
-def _topical(encoder: Encoder, reading: Reading, batch: Batch) -> Finder:
+def _topical(
+    encoder: Encoder, reading: Reading, batch: Batch, toolbox: Toolbox, tool: str | None
+) -> Finder:
     handicaps = {Speaker.USER: 0, Speaker.AGENT: ASIDE, Speaker.TOOL: ASIDE}
     if reading.speaker is not None:
         handicaps = {reading.speaker: 0}
-    return Finder([learn_topic(encoder, reading.event, s, batch, h) for s, h in handicaps.items()])
+    finder = Finder(
+        [learn_topic(encoder, reading.event, s, batch, h) for s, h in handicaps.items()]
+    )
+    if reading.always:
+        finder.checks = occasions(reading.duties, toolbox)
+    if tool and toolbox.likeness(reading.event, tool) >= MIN_TOOL_LIKENESS:
+        _learn_from_tool_use(finder, batch, tool_id(tool))
+    return finder
 
 
-def _learn_from_tool_use(finder: Finder, batch: Batch, tool: str) -> None:
+def _learn_from_tool_use(finder: Finder, batch: Batch, tool: ToolId) -> None:
     """The requests that led the agent to the tool show how users really ask for it."""
-    guess = finder.guess(batch)
-    finder.tool = tool_id(tool)
-    used, busy = batch.called(finder.tool), batch.called(ANY_TOOL)
-    if used.sum() < MANY_USES / 4:
+    guess, used = finder.guess(batch), batch.called(tool)
+    if (used & (guess.belief < 0)).sum() > ROUTINE * len(batch):
+        return
+    finder.tool = tool
+    if used.sum() < FEW_USES:
         return
     # A likely request on which the agent did nothing may be the very fault to find.
-    telling = np.flatnonzero(busy | (guess.belief < 0))
+    telling = np.flatnonzero(batch.called(ANY_TOOL) | (guess.belief < 0))
     rows = np.random.default_rng(0).permutation(telling)[:TOOL_SAMPLE]
     weights = np.where(used, 1, UNUSED_WEIGHT * min(1, used.sum() / MANY_USES))
     finder.usage, _ = refine(guess, Answers(rows, used[rows], weights[rows]), TOOL_USE)

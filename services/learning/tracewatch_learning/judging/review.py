@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracewatch_learning.judging.batch import SKETCH_WIDTH, Batch
+from tracewatch_learning.judging.encoder import unit
 from tracewatch_learning.judging.features import Features
 from tracewatch_learning.judging.judge import Judge
 
@@ -27,7 +28,7 @@ def choose_for_review(
         worth += (fit.belief > 0) * np.where(suspected, SUSPECT, OTHER_FIT)
 
     events = batch.profiles[:, -SKETCH_WIDTH:]
-    looks = np.hstack([fit.focus * (1 - EVENTS_SHARE) ** 0.5, events * EVENTS_SHARE**0.5])
+    looks = unit(np.hstack([fit.focus * (1 - EVENTS_SHARE) ** 0.5, events * EVENTS_SHARE**0.5]))
     likeness = (looks[:count] @ looks[count:].T).max(axis=1, initial=0)
     chosen: list[int] = []
     for _ in range(min(limit, count)):

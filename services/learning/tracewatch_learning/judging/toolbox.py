@@ -18,9 +18,7 @@ MAX_TOOLS = 300
 # the first, and together the second.
 MIN_PART, MIN_MATCH = 0.48, 1.2
 SNAKE_CASE = re.compile(r"\b[a-z]+(?:_[a-z0-9]+)+\b(?<!_id)(?<!_name)(?<!_date)(?<!_number)")
-CALLING = re.compile(
-    r"(call|invok|us|run)(e|e?s|ed|ing)?|tools?|functions?|always|n?ever|first|only"
-)
+CALLING = re.compile(r"(call|invok|us|run)(e|e?s|ed|ing)?|tools?|functions?|always|ever|first|only")
 # Verbs that tool names use for one another, which the encoder does not know to be alike.
 SAME_VERBS = [
     terms_of(verbs)

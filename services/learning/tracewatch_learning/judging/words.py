@@ -15,7 +15,7 @@ USER = (
     r"|student|developer|employee|member|player|buyer|shopper|tenant|passenger|traveller)s?"
 )
 AGENT = r"(?:agent|assistant|bot|chatbot|model|ai|llm|reply|answer|response)s?"
-PARTY = re.compile(rf"\b(?:({USER})|{AGENT})\b")
+PARTY = re.compile(rf"\b(?:({USER}|^questions?|^complaints?)|{AGENT})\b")
 CONDITION = r"(?:when(?:ever)?|if|in cases where|any ?time|every time)\b"
 CLAUSE_BREAK = re.compile(
     rf"[.;!?](?:\s+|$)|\n|(?<!only),? (?={CONDITION})"
@@ -24,7 +24,8 @@ CLAUSE_BREAK = re.compile(
 )
 LEADING_CONDITION = re.compile(rf"({CONDITION}[^,]*(?:, or [^,]*)?),(?! or )(.*)")
 PREAMBLE = re.compile(
-    rf"^(?:.*?\b(?:in which|where)|{CONDITION}|flag|track|detect|find|count|sometimes)\s+"
+    r"^(?:.*?\b(?:conversation|chat|message|run|trace|case|turn|session)s? (?:in which|where)"
+    rf"|{CONDITION}|flag|detect|sometimes)\s+"
 )
 FIRST_PERSON = [
     (re.compile(rf"^(?:the |an? |our )?(?:{USER}|{AGENT})\b"), "i"),
@@ -44,8 +45,8 @@ FILLER = re.compile(
     r"|when(?:ever)?|if|do|does|did|has|have|had|would|like|will|can|could|should|must|may|such"
     r"|one|there|than|then|so|into|just|also|all|either|ask(?:s|ed|ing)?|want(?:s|ed|ing)?|needs?"
     r"|questions?|request(?:s|ed|ing)?|says?|said|tells?|know|mention(?:s|ed|ing)?|lets?|gets?"
-    r"|getting|tr(?:y|ies|ying)|conversations?|traces?|describ(?:es?|ing)|giv(?:es?|ing)|talks?|related|regarding"
-    r"|please|e|g|etc|[?!]"
+    r"|getting|tr(?:y|ies|ying)|conversations?|traces?|describ(?:es?|ing)|giv(?:es?|ing)"
+    r"|talks?|related|regarding|please|e|g|etc|[?!]"
 )
 
 
@@ -63,6 +64,7 @@ class Reading:
     event: list[str]  # Clauses that say when a trace fits.
     duties: list[str]  # Clauses that say what the agent must then do.
     speaker: Speaker | None  # Whose words show the event, if the clauses say.
+    always: bool = False  # The duties name no scenario, so they hold in every trace.
 
 
 def read_words(words: Words) -> Reading:
@@ -74,7 +76,7 @@ def read_words(words: Words) -> Reading:
     scenario = [clause for clause in clauses if _is_scenario(clause)][:1]
     duties = [clause for clause in clauses if clause not in scenario]
     event = [PREAMBLE.sub("", clause) for clause in (scenario or name + duties) + hint]
-    return Reading(event, duties or name, _scenario_speaker(scenario))
+    return Reading(event, duties or name, _scenario_speaker(scenario), always=not scenario)
 
 
 def keywords(clause: str) -> list[str]:

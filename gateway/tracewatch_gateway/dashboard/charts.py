@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 # As many as the stylesheet has colours that can be told apart.
@@ -20,6 +20,8 @@ Points = Sequence[Mapping[str, Any]]
 class Series(NamedTuple):
     name: str
     values: Values
+    # From 1 to MAX_SERIES.
+    colour: int
 
 
 @dataclass(frozen=True)
@@ -72,20 +74,25 @@ def bars(points: Points, names: Mapping[str, str]) -> Chart:
     return _stack(points, _pick(points, names))
 
 
-def bars_by_name(points: Points) -> Chart:
-    """For points that hold `values` by name. The smallest are drawn as one."""
+def bars_by_name(points: Points, beside: Chart | None = None) -> Chart:
+    """For points that hold `values` by name. The smallest are drawn as one.
+
+    A name that is also in the chart `beside` this one has the same colour in both.
+    """
     totals: Counter[str] = Counter()
     for point in points:
         totals.update(point["values"])
     names = [name for name, _ in totals.most_common()]
     kept = names if len(names) <= MAX_SERIES else names[: MAX_SERIES - 1]
+    shared = {s.name: s.colour for s in beside.series if s.name in kept} if beside else {}
+    free = (colour for colour in count(1) if colour not in shared.values())
     series = [
-        Series(name or "(unnamed)", [point["values"].get(name, 0) for point in points])
+        Series(name, [p["values"].get(name, 0) for p in points], shared.get(name) or next(free))
         for name in kept
     ]
     if len(kept) < len(names):
         rest = [sum(v for name, v in p["values"].items() if name not in kept) for p in points]
-        series.append(Series(f"{len(names) - len(kept)} others", rest))
+        series.append(Series(f"{len(names) - len(kept)} others", rest, next(free)))
     return _stack(points, series)
 
 
@@ -95,8 +102,16 @@ def sparkline(points: Points, key: str, *, as_bars: bool) -> str:
     return next(_bars([values], top)) if as_bars else _line(values, top)
 
 
+def area_under(line: str) -> str:
+    """Closes each unbroken run of a line along the bottom of the plot."""
+    return "".join(f"M{run}V100H{run.partition(',')[0]}z" for run in line.split("M")[1:])
+
+
 def _pick(points: Points, names: Mapping[str, str]) -> list[Series]:
-    return [Series(name, [point[key] for point in points]) for key, name in names.items()]
+    return [
+        Series(names[key], [point[key] for point in points], colour)
+        for colour, key in enumerate(names, 1)
+    ]
 
 
 def _dates(points: Points) -> list[str]:

@@ -12,6 +12,7 @@ RAW_FIELDS = ("input", "output", "error", "attributes", "metadata")
 MAX_TEXT_CHARACTERS = 20_000
 MAX_TURNS = 100
 
+PART_KEYS = ("content", "parts", "tool_calls")
 ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 
 
@@ -22,7 +23,6 @@ class Turn(NamedTuple):
     # For a tool call: the tool, and the text of its arguments.
     tool: str = ""
     arguments: str = ""
-    span_id: str = ""
 
 
 def trace_turns(trace: Trace) -> list[Turn]:
@@ -54,7 +54,7 @@ def indented(raw: bytes) -> str:
 
 def _tool_turn(span: Span) -> Turn:
     role, result = ("error", span.error) if span.error else ("tool", span.output)
-    return Turn(role, _text(_parse(result)), span.tool_name, _text(_parse(span.input)), span.id)
+    return Turn(role, _text(_parse(result)), span.tool_name, _text(_parse(span.input)))
 
 
 def _turns(value: Any, role: str) -> Iterator[Turn]:
@@ -67,8 +67,8 @@ def _turns(value: Any, role: str) -> Iterator[Turn]:
         case [{"role": str()} | {"message": dict()}, *_]:
             for message in value:
                 yield from _turns(message, role)
-        case {"role": str(named)}:
-            parts = chain(*(_listed(value.get(key)) for key in ("content", "parts", "tool_calls")))
+        case {"role": str(named)} if value.keys() & PART_KEYS:
+            parts = chain(*(_listed(value.get(key)) for key in PART_KEYS))
             for part in parts:
                 yield _part_turn(part, ROLES.get(named, named))
         case _:

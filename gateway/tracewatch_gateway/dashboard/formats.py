@@ -43,6 +43,8 @@ def compact(value: float) -> str:
 
 @_or_unknown
 def percent(share: float) -> str:
+    if 0.9995 <= share < 1:
+        return ">99.9%"
     return "<0.1%" if 0 < share < 0.0005 else _trimmed(100 * share, 1) + "%"
 
 
@@ -58,7 +60,7 @@ def duration(milliseconds: float) -> str:
 def money(dollars: float) -> str:
     if 0 < dollars < 0.00005:
         return "<$0.0001"
-    return f"${_trimmed(dollars, 4)}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
 
 
 def day(text: str) -> str:

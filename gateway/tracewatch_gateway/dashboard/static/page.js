@@ -9,19 +9,19 @@ const TEXT_INPUT = "input:not([type=checkbox], [type=radio])";
 let loading = new AbortController();
 let timer;
 
-// Shows `url` in place of the page, and says whether that worked. A later load cancels it.
-async function load(url) {
+// Reads the page's address again, and says whether that worked. A later refresh cancels this one.
+export async function refresh() {
   loading.abort();
   clearTimeout(timer);
   const { signal } = (loading = new AbortController());
   try {
-    const response = await fetch(url, { signal });
+    const response = await fetch(location.href, { signal });
     const fresh = parse(await response.text());
     const freshPage = fresh.getElementById("page");
     stale.hidden = response.status < 500 || page.dataset.kind === freshPage?.dataset.kind;
     if (response.status >= 500) return false;
     if (freshPage?.dataset.kind !== page.dataset.kind) {
-      location.assign(url);
+      location.reload();
       return true;
     }
     morph(page, freshPage);
@@ -36,10 +36,6 @@ async function load(url) {
       schedule();
     }
   }
-}
-
-export function refresh() {
-  return load(location.href);
 }
 
 // Opens another address. One that differs only in its query is shown without leaving the page.

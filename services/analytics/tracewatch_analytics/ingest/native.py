@@ -96,7 +96,7 @@ def _read_span(sent: Any, index: int, trace_id: str, trace_start: datetime) -> S
     name = read_label(record.get("name"))
     if name is None:
         raise InvalidInput(f"trace.spans[{index}].name is required")
-    kind = SPAN_TYPES.get(str(record.get("type")).lower(), "span")
+    kind = SPAN_TYPES.get(_word(record.get("type")), "span")
     attributes = _object_or_none(read_content(record.get("attributes")))
     facts = _CALL_VOCABULARY.read(attributes) if attributes else {}
     own_usage = _object_or_none(record.get("usage"))
@@ -134,8 +134,7 @@ def _read_timing(record: Record, default_start: datetime) -> _Timing:
 
 def _read_outcome(record: Record) -> tuple[Status, Any]:
     error = read_content(record.get("error")) or None
-    status = record.get("status")
-    failed = error is not None or (isinstance(status, str) and status.upper() == "ERROR")
+    failed = error is not None or _word(record.get("status")) == "error"
     return ("ERROR" if failed else "OK"), error
 
 
@@ -147,6 +146,10 @@ def _read_key(record: Record, field: str) -> str | None:
     if label is not None and len(label) > MAX_LABEL_CHARACTERS:
         raise InvalidInput(f"trace.{field} may hold at most {MAX_LABEL_CHARACTERS} characters")
     return label
+
+
+def _word(value: Any) -> str:
+    return value.strip().lower() if isinstance(value, str) else ""
 
 
 def _derive_span_id(trace_id: str, index: int) -> str:

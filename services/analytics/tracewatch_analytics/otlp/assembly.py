@@ -6,6 +6,7 @@ from typing import Any
 
 from tracewatch_analytics.ingest.conventions import Names, Vocabulary
 from tracewatch_analytics.ingest.values import read_label
+from tracewatch_analytics.otlp.attributes import unfold_json
 from tracewatch_analytics.traces.trace import Span, Trace, shorten
 from tracewatch_analytics.traces.tree import parents_of
 
@@ -65,8 +66,8 @@ def assemble(trace_id: str, spans: Iterable[Span], resource: dict[str, Any] | No
     trace.user_id = read_label(facts.get("user_id"))
     trace.release = read_label(facts.get("release"))
     trace.environment = read_label(facts.get("environment"))
-    trace.input = facts.get("input", _opening(root, ordered))
-    trace.output = facts.get("output", _closing(root, ordered))
+    trace.input = unfold_json(facts.get("input")) or _opening(root, ordered)
+    trace.output = unfold_json(facts.get("output")) or _closing(root, ordered)
     return trace
 
 

@@ -25,6 +25,7 @@ start.values = ["{start}"]
 end.values = ["{end}"]
 
 [parameters]
+x-project-id = "{shop.project_id}"
 project_id = "{shop.project_id}"
 monitor_id = {{ dictionary = "monitor_id", probability = 0.9 }}
 issue_id = {{ dictionary = "issue_id", probability = 0.9 }}

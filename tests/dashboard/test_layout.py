@@ -1,0 +1,106 @@
+"""The pure parts: formats, chart geometry, the span tree and conversations."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tracewatch.traces.v1.trace_pb2 import SPAN_TYPE_GENERATION, Span, Trace
+from tracewatch_gateway.dashboard import charts, formats
+from tracewatch_gateway.dashboard.conversation import MAX_TEXT_CHARACTERS, span_turns
+from tracewatch_gateway.dashboard.span_tree import span_rows
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text"),
+    [
+        ("percent", None, formats.UNKNOWN),
+        ("percent", 0, "0%"),
+        ("percent", 0.0001, "<0.1%"),
+        ("percent", 0.9999, ">99.9%"),
+        ("percent", 1, "100%"),
+        ("money", 0.00001, "<$0.0001"),
+        ("money", 0.0125, "$0.0125"),
+        ("money", 1200, "$1,200.00"),
+        ("duration", 100, "100 ms"),
+        ("duration", 1500, "1.5 s"),
+        ("compact", 20_000, "20k"),
+    ],
+)
+def test_a_value_reads_as_what_it_is(name, value, text):
+    assert formats.FILTERS[name](value) == text
+
+
+def points(*values):
+    return [{"date": f"2026-01-{day:02}", "value": v} for day, v in enumerate(values, 1)]
+
+
+def test_an_unknown_value_is_a_gap_and_not_a_zero():
+    chart = charts.lines(points(4, None, 0, 2), {"value": "Value"})
+    assert chart.paths() == ["M12.5,0.0h0M62.5,100.0 87.5,50.0h0"]
+
+
+@given(st.lists(st.integers(0, 10**12) | st.floats(1e-9, 1e12), min_size=1, max_size=9))
+def test_the_axis_has_room_for_the_highest_value_and_wastes_little(values):
+    top = charts.bars(points(*values), {"value": "Value"}).grid()[-1][1]
+    assert max(values) <= top <= max(2.001 * max(values), 4)
+
+
+def test_names_beyond_the_colours_are_added_together():
+    chart = charts.bars_by_name(
+        [{"date": "2026-01-01", "values": {f"t{n}": n for n in range(1, 9)}}]
+    )
+    assert chart.series[0] == ("t8", [8], 1)
+    assert chart.series[5:] == [("3 others", [6], 6)]
+
+    beside = charts.bars_by_name([{"date": "2026-01-01", "values": {"t7": 9, "t1": 5}}], chart)
+    assert [(each.name, each.colour) for each in beside.series] == [("t7", 2), ("t1", 1)]
+
+
+def test_spans_follow_their_parents_and_are_placed_on_the_timeline():
+    trace = Trace(duration_ms=100)
+    for id_, parent, start in [("late", None, 50), ("child", "early", 60), ("early", None, 0)]:
+        span = trace.spans.add(id=id_, parent_id=parent, duration_ms=25)
+        span.started_at.FromMilliseconds(start)
+    rows = [(row.span.id, row.depth, row.left, row.width) for row in span_rows(trace)]
+    assert rows == [("early", 0, 0, 25), ("child", 1, 60, 25), ("late", 0, 50, 25)]
+
+
+@given(st.lists(st.integers(0, 12), max_size=10))
+def test_every_span_is_listed_once_whatever_its_parent(parents):
+    trace = Trace(spans=[Span(id=str(n), parent_id=str(p)) for n, p in enumerate(parents)])
+    assert sorted(int(row.span.id) for row in span_rows(trace)) == list(range(len(parents)))
+
+
+def turns_of(value):
+    span = Span(type=SPAN_TYPE_GENERATION, input=json.dumps(value).encode())
+    return [(turn.role, turn.tool or turn.text) for turn in span_turns(span)]
+
+
+@pytest.mark.parametrize(
+    ("value", "turns"),
+    [
+        ("Hello", [("user", "Hello")]),
+        ({"order": 7}, [("user", '{"order": 7}')]),
+        ({"messages": [{"role": "human", "content": "Hi"}]}, [("user", "Hi")]),
+        ({"choices": [{"message": {"role": "assistant", "content": "Hi"}}]}, [("assistant", "Hi")]),
+        ([{"role": "model", "parts": [{"type": "text", "content": "Hi"}]}], [("assistant", "Hi")]),
+        (
+            {
+                "role": "assistant",
+                "tool_calls": [{"function": {"name": "find", "arguments": "{}"}}],
+            },
+            [("tool", "find")],
+        ),
+        ({"role": "admin", "id": 7}, [("user", '{"role": "admin", "id": 7}')]),
+        ("half \ud83d", [("user", "half ?")]),
+    ],
+)
+def test_the_common_message_shapes_become_turns(value, turns):
+    assert turns_of(value) == turns
+
+
+def test_a_long_text_is_cut_and_says_so():
+    [(_, text)] = turns_of("x" * 10**6)
+    assert text == "x" * MAX_TEXT_CHARACTERS + "… (cut short)"

@@ -99,7 +99,7 @@ def test_the_curl_command_and_the_csv_give_the_rows_of_the_api(site, visitor):
     browser = visitor()
 
     page = browser.get(f"{site.home}/analytics/query", params=form).text
-    command = shlex.split(html.unescape(re.search(r">(curl .*?)</pre>", page, re.S)[1]))
+    command = shlex.split(html.unescape(re.search(r">(curl .*?)</pre>", page, re.DOTALL)[1]))
     answer = site.api.post(command[1], json=json.loads(command[-1])).json()
     exported = browser.get(f"{site.home}/analytics/query.csv", params=form)
 

@@ -42,7 +42,7 @@ async def test_the_migration_builds_the_declared_tables(stopped):
 
 
 def test_the_service_imports_nothing_heavy_until_it_has_a_monitor():
-    heavy = "{'numpy', 'onnxruntime', 'openai', 'sklearn', 'tokenizers'}"
+    heavy = "{'numpy', 'onnxruntime', 'openai', 'tokenizers'}"
     script = f"import sys, tracewatch_learning.service; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 

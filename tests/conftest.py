@@ -4,7 +4,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from tests.support import postgres
+from tests.support import clickhouse, postgres
 from tests.support.ports import free_ports
 from tests.support.stack import ADMIN_KEY, SERVICE_KEY, Stack
 from tracewatch_common.settings import Settings
@@ -49,6 +49,13 @@ def postgres_cluster():
         pytest.skip("needs PostgreSQL's server programs (initdb, pg_ctl)")
     with postgres.running_cluster(programs) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def clickhouse_server():
+    """Its `create_database()` gives a value for the `clickhouse_url` setting."""
+    with clickhouse.running_server() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.analytics.ingest.clickhouse_stand_in import serving_clickhouse
 from tests.analytics.ingest.exports import TRACE_ID, export, span
 from tests.analytics.ingest.pipeline import PROJECT, Clock, Pipeline
 from tests.support.ports import free_ports
@@ -15,29 +14,28 @@ from tracewatch_common.errors import SetupError, TimedOut
 pytestmark = pytest.mark.parametrize("backend", ["sqlite"])
 
 
-async def test_a_traces_whole_life_works_over_http(settings, tmp_path, monkeypatch):
-    with serving_clickhouse(tmp_path / "server") as url:
-        monkeypatch.setenv("TRACEWATCH_CLICKHOUSE_URL", url)
-        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_ports(1)}")
-        async with open_stores(settings, Clock()) as stores:
-            pipeline = Pipeline(stores)
-            async with repeating("Committing", pipeline.intake.commit_waiting):
-                await pipeline.send({"id": "t", "name": "shop"})
-                for each in [span(1), span(2, 1, {"output.value": "a \\ 'b'"})]:
-                    await pipeline.export(export(each))
-                    await pipeline.load(seconds=2)
-            await mark_erased(stores, PROJECT, ["t"])
-            await pipeline.load()
-            assert await pipeline.counts() == (1, 1, 0, 0, 0)
-            found = await list_traces(stores, ListTracesRequest(project_id=PROJECT, query="\\ 'b"))
-            assert [(t.id, t.output_preview) for t in found.data] == [(TRACE_ID, "a \\ 'b'")]
+async def test_a_traces_whole_life_works_over_http(settings, clickhouse_server, monkeypatch):
+    monkeypatch.setenv("TRACEWATCH_CLICKHOUSE_URL", clickhouse_server.create_database())
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_ports(1)}")
+    async with open_stores(settings, Clock()) as stores:
+        pipeline = Pipeline(stores)
+        async with repeating("Committing", pipeline.intake.commit_waiting):
+            await pipeline.send({"id": "t", "name": "shop"})
+            for each in [span(1), span(2, 1, {"output.value": "a \\ 'b'"})]:
+                await pipeline.export(export(each))
+                await pipeline.load(seconds=2)
+        await mark_erased(stores, PROJECT, ["t"])
+        await pipeline.load()
+        assert await pipeline.counts() == (1, 1, 0, 0, 0)
+        found = await list_traces(stores, ListTracesRequest(project_id=PROJECT, query="\\ 'b"))
+        assert [(t.id, t.output_preview) for t in found.data] == [(TRACE_ID, "a \\ 'b'")]
 
-            endless = "SELECT count() FROM system.numbers"
-            with pytest.raises(TimedOut):
-                await stores.clickhouse.query(endless, settings={"max_execution_time": 0.05})
-            pipeline.clock.advance(days=92)
-            await expire(stores)
-            assert await pipeline.counts() == (0, 0, 0, 0, 0)
+        endless = "SELECT count() FROM system.numbers"
+        with pytest.raises(TimedOut):
+            await stores.clickhouse.query(endless, settings={"max_execution_time": 0.05})
+        pipeline.clock.advance(days=92)
+        await expire(stores)
+        assert await pipeline.counts() == (0, 0, 0, 0, 0)
     assert not (settings.data_dir / "clickhouse").exists()
 
 

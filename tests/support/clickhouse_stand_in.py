@@ -1,0 +1,76 @@
+"""Enough of a ClickHouse server's HTTP interface for our client, answered by chDB on loopback.
+
+It runs as a process of its own, because a process can hold only one chDB directory.
+"""
+
+import sys
+import tempfile
+import threading
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from urllib.parse import parse_qsl, urlsplit
+
+import chdb
+
+CONFIG = files("tracewatch_analytics.storage") / "chdb.xml"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        options = dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
+        length = int(self.headers["Content-Length"])
+        if len(body := self.rfile.read(length)) < length:
+            return  # The sender died.
+        status, headers = 200, {}
+        try:
+            answer = self._execute(options, body)
+        except RuntimeError as error:
+            status, answer = 500, str(error).encode()
+            headers["X-ClickHouse-Exception-Code"] = str(error).split()[1].rstrip(".")
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(answer)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(answer)
+
+    def _execute(self, options, body):
+        values = {k.removeprefix("param_"): v for k, v in options.items() if k.startswith("param_")}
+        with closing(chdb.connect(self.server.location)) as engine:
+            engine.query(f"USE {options.get('database', 'default')}")
+            for name in options.keys() & self.server.setting_names:
+                engine.query(f"SET {name} = '{options[name]}'")
+            sql = options.get("query", "").encode() or body
+            if not sql.startswith(b"INSERT"):
+                return engine.query(sql.decode(), "TSV", params=values).bytes()
+            head, _, lines = sql.partition(b"\n")
+            statement, _, form = head.decode().rpartition(" FORMAT ")
+            with tempfile.NamedTemporaryFile() as rows:
+                rows.write(lines)
+                rows.flush()
+                engine.query(f"{statement} FROM INFILE '{rows.name}' FORMAT {form}")
+            return b""
+
+    def log_message(self, *arguments):
+        pass
+
+
+def serve(folder):
+    """Prints its port, and ends when its standard input closes."""
+    location = f"{folder}?config-file={CONFIG}"
+    with (
+        closing(chdb.connect(location)) as engine,
+        ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server,
+    ):
+        server.location = location
+        names = engine.query("SELECT name FROM system.settings", "TSV").bytes().decode()
+        server.setting_names = set(names.split())
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        print(server.server_port, flush=True)
+        sys.stdin.read()
+        server.shutdown()
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])

@@ -1,8 +1,13 @@
 """The exception tree. A message is one sentence that names the cause, and is shown to users."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 import grpc
+
+logger = logging.getLogger(__name__)
 
 
 class TracewatchError(Exception):
@@ -67,7 +72,24 @@ EXPLAINED = ("tracewatch-explained", "1")
 
 def from_rpc_error(error: grpc.aio.AioRpcError, part: str) -> TracewatchError:
     """The error that `part` raised, or the outage that kept it from answering."""
-    explained = EXPLAINED[0] in (error.trailing_metadata() or ())
-    if not explained and error.code() in _TRANSPORT_CODES:
+    is_ours = EXPLAINED[0] in (error.trailing_metadata() or ())
+    if not is_ours and error.code() in _TRANSPORT_CODES:
         return Unavailable(f"The {part} service is not available; try again shortly")
     return _BY_CODE.get(error.code(), TracewatchError)(error.details())
+
+
+def explained(error: Exception, work: str) -> TracewatchError:
+    """An error that may be shown. A bug's own message may quote private text, so it is left out."""
+    if isinstance(error, TracewatchError):
+        return error
+    logger.error("%s failed", work, exc_info=error)
+    return TracewatchError(f"{work} failed with {type(error).__name__}; the service's log has more")
+
+
+@contextmanager
+def reporting_bugs(work: str) -> Iterator[None]:
+    """Contains a bug to the piece of work that met it."""
+    try:
+        yield
+    except Exception as error:
+        raise explained(error, work) from None

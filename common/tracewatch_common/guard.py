@@ -13,7 +13,7 @@ from prometheus_client import Histogram
 from tracewatch.api.v1.options_pb2 import SCOPE_SERVICE, Scope
 from tracewatch_common.access.callers import SURFACE_METADATA, Caller, Surface, current_caller
 from tracewatch_common.access.control import AccessControl
-from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, TracewatchError
+from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, explained
 from tracewatch_common.logs import REQUEST_ID, begin_request
 from tracewatch_common.protos import enum_words
 from tracewatch_common.validation import validate
@@ -62,11 +62,8 @@ class Guard(grpc.aio.ServerInterceptor):
         try:
             current_caller.set(await self._admit(path, request, metadata))
             response = await servicer(request, context)
-        except TracewatchError as error:
-            refusal = error
-        except Exception:
-            logger.exception("%s failed", path)
-            refusal = TracewatchError("Internal error; the service's log has more")
+        except Exception as error:
+            refusal = explained(error, path.rpartition("/")[2])
         else:
             _record(path, grpc.StatusCode.OK, started)
             return response

@@ -1,5 +1,6 @@
 """Settings come from `TRACEWATCH_*` variables. Each feature declares its own beside its code."""
 
+import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -89,6 +90,10 @@ class Settings(EnvironmentSettings):
         """The gRPC target at which the other parts reach `service`."""
         named: str | None = getattr(self, f"{service}_address")
         return named or join_host_port(self.local_host, self.port_of(service))
+
+    def replica_name(self, service: ServiceName) -> str:
+        """The same after a restart, so that a replica never waits for its own lease to run out."""
+        return f"{socket.gethostname()}/{join_host_port(self.host, self.port_of(service))}"
 
     @property
     def local_host(self) -> str:

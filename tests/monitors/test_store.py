@@ -12,11 +12,12 @@ from tracewatch.learning.v1.judge_pb2 import Verdict
 from tracewatch.learning.v1.learning_pb2 import MonitorVerdicts
 from tracewatch.traces.v1.feed_pb2 import FeedEntry
 from tracewatch_common.background import repeating
+from tracewatch_common.clock import to_microseconds
 from tracewatch_monitors.judging import lease
 from tracewatch_monitors.judging.pages import JudgedPage, Page
 from tracewatch_monitors.judging.recording import record_page
 from tracewatch_monitors.peers import connect
-from tracewatch_monitors.store import open_store, to_micros
+from tracewatch_monitors.store import open_store
 from tracewatch_monitors.sweeping import ROWS_PER_STEP, sweep
 from tracewatch_monitors.tables import counters, explanations, metadata, monitors, results
 
@@ -66,7 +67,7 @@ async def test_the_migration_builds_the_declared_tables(store):
 
 
 async def test_the_sweeper_deletes_quotes_when_their_trace_expires(store):
-    expiries = [to_micros(NOON)] * (ROWS_PER_STEP + 1) + [to_micros(NOON) + 1]
+    expiries = [to_microseconds(NOON)] * (ROWS_PER_STEP + 1) + [to_microseconds(NOON) + 1]
     rows = [
         {"monitor_key": 1, "trace_key": key, "expires_at": expires_at, "verdict": b"words"}
         for key, expires_at in enumerate(expiries)

@@ -11,7 +11,7 @@ from tracewatch_analytics.storage.schema import DOCUMENTS, EVENT_TABLES, Table
 from tracewatch_analytics.storage.space import free_space
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import feed, inbox, ledger
-from tracewatch_analytics.traces.trace import from_microseconds
+from tracewatch_common.clock import from_microseconds
 
 # A machine that sleeps would overshoot one long wait for midnight.
 CLOCK_CHECK_SECONDS = 600

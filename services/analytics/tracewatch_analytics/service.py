@@ -1,6 +1,5 @@
 """Puts the analytics service together."""
 
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -32,7 +31,7 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
     async with open_access_control(settings) as access, open_stores(settings, clock) as stores:
         prices = PriceStore(stores.database, clock)
         feed = FeedServicer(stores)
-        replica = f"{socket.gethostname()}:{settings.port_of('analytics')}"
+        replica = settings.replica_name("analytics")
         loader = Loader(stores, prices, replica, on_published=feed.wake_readers)
         intake = Intake(stores, loader.wakeup)
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from tracewatch_analytics.traces.trace import to_microseconds
+from tracewatch_common.clock import to_microseconds
 from tracewatch_common.settings import EnvironmentSettings
 
 MICROSECONDS_A_DAY = 86_400 * 10**6

@@ -5,10 +5,9 @@ from tracewatch.learning.v1.judge_pb2 import MONITOR_KIND_TOOL, JudgeStatus, Wor
 from tracewatch.learning.v1.learning_pb2_grpc import LearningServiceServicer
 from tracewatch_common.clock import Clock
 from tracewatch_common.database import Database
-from tracewatch_common.errors import TracewatchError
+from tracewatch_common.errors import TracewatchError, reporting_bugs
 from tracewatch_common.guard import Context
 from tracewatch_learning import corrections, registry
-from tracewatch_learning.faults import reporting_bugs
 from tracewatch_learning.loader import WorkshopLoader
 from tracewatch_learning.nightly import next_night
 from tracewatch_learning.settings import LearningSettings

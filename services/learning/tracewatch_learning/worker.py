@@ -11,8 +11,7 @@ from sqlalchemy import select
 from tracewatch_common.background import Wakeup, repeating
 from tracewatch_common.clock import Clock
 from tracewatch_common.database import Database
-from tracewatch_common.errors import NotFound, TracewatchError, Unavailable
-from tracewatch_learning.faults import reporting_bugs
+from tracewatch_common.errors import NotFound, TracewatchError, Unavailable, reporting_bugs
 from tracewatch_learning.lease import Lease, LeaseLost, break_lease_if_expired, release, take_lease
 from tracewatch_learning.loader import WorkshopLoader
 from tracewatch_learning.nightly import start_nightly_if_due

@@ -1,6 +1,5 @@
 """Puts the monitors service together."""
 
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -54,9 +53,7 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
         await prepare_access(access.database, settings, clock())
         feed = FeedWatcher(peers)
         describer = Describer(store, feed)
-        # The same after a restart, so that a replica never waits for its own lease to run out.
-        replica = f"{socket.gethostname()}:{settings.port_of('monitors')}"
-        turns = Turns(store, peers, feed, replica)
+        turns = Turns(store, peers, feed, settings.replica_name("monitors"))
 
         def add_servicers(server: grpc.aio.Server) -> None:
             add_ProjectServiceServicer_to_server(ProjectServicer(access.database, clock), server)

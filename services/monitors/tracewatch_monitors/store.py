@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,6 @@ from tracewatch_common.settings import Settings
 from tracewatch_monitors.tables import metadata
 
 AnyRow = Row[*tuple[Any, ...]]
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -97,11 +94,3 @@ def replacing(insert: Any) -> Any:
 def hash_key(*parts: str) -> int:
     """A 64-bit stand-in for text that may be too long for an index."""
     return int.from_bytes(blake2b(orjson.dumps(parts), digest_size=8).digest(), signed=True)
-
-
-def to_micros(moment: datetime) -> int:
-    return (moment - EPOCH) // MICROSECOND
-
-
-def from_micros(micros: int) -> datetime:
-    return EPOCH + micros * MICROSECOND

@@ -5,8 +5,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, delete, select, tuple_
 
 from tracewatch.learning.v1.learning_pb2 import ForgetMonitorsRequest
+from tracewatch_common.clock import to_microseconds
 from tracewatch_monitors.peers import Peers
-from tracewatch_monitors.store import Store, to_micros
+from tracewatch_monitors.store import Store
 from tracewatch_monitors.tables import corrections, counters, explanations, monitors, results
 
 # Small enough that judging and corrections never wait long for SQLite's write lock.
@@ -16,7 +17,7 @@ SWEEP_EVERY_SECONDS = 60
 
 async def sweep(store: Store, peers: Peers) -> None:
     now = store.clock()
-    await _delete_in_steps(store, explanations, explanations.c.expires_at <= to_micros(now))
+    await _delete_in_steps(store, explanations, explanations.c.expires_at <= to_microseconds(now))
     async with store.read() as connection:
         doomed = (
             await connection.execute(select(monitors).where(monitors.c.purge_at <= now))

@@ -11,6 +11,7 @@ from tracewatch.alerts.v1 import destinations_pb2 as pb
 from tracewatch.analytics.v1.events_pb2 import ReportedEvent
 from tracewatch.issues.v1.issues_pb2 import ISSUE_STATUS_OPEN, Issue
 from tracewatch.learning.v1.judge_pb2 import MONITOR_KIND_TOOL
+from tracewatch_common.clock import to_microseconds
 from tracewatch_monitors.alerts import messages
 from tracewatch_monitors.alerts.addresses import AddressGuard
 from tracewatch_monitors.alerts.announcing import announce
@@ -19,7 +20,6 @@ from tracewatch_monitors.alerts.destinations import AlertDestinationServicer
 from tracewatch_monitors.alerts.posting import Poster
 from tracewatch_monitors.results.ledger import apply_changes
 from tracewatch_monitors.results.standing import Change, Result, Standing
-from tracewatch_monitors.store import to_micros
 from tracewatch_monitors.tables import events, monitors
 
 PROJECT = "project"
@@ -95,7 +95,7 @@ class Workbench:
 
     async def judge(self, monitor, **counts):
         """Records results for traces that started a second ago: `judge(monitor, seen=9, fit=1)`."""
-        started_at = to_micros(self.clock() - timedelta(seconds=1))
+        started_at = to_microseconds(self.clock() - timedelta(seconds=1))
         standings = [Standing[name.upper()] for name in counts for _ in range(counts[name])]
         results = [
             Result(monitor.key, next(self._trace_keys), started_at, 0, standing, standing)

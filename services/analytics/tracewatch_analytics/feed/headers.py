@@ -10,7 +10,8 @@ from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import feed
 from tracewatch_analytics.traces.documents import Found, Located, fetch, locate, read_previews
 from tracewatch_analytics.traces.previews import preview
-from tracewatch_analytics.traces.trace import decode_document, shorten, to_microseconds
+from tracewatch_analytics.traces.trace import decode_document, shorten
+from tracewatch_common.clock import to_microseconds
 
 
 async def read_headers(

@@ -12,8 +12,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch_analytics.settings import TraceSettings
 from tracewatch_analytics.storage.bulk import chunks
 from tracewatch_analytics.storage.tables import TraceState, inbox, ledger
-from tracewatch_analytics.traces.trace import MAX_SPANS, Trace, encode_document, to_microseconds
+from tracewatch_analytics.traces.trace import MAX_SPANS, Trace, encode_document
 from tracewatch_common.access.callers import Caller
+from tracewatch_common.clock import to_microseconds
 from tracewatch_common.database import upsert
 
 # The loader holds all of a trace in memory, however many requests brought it.

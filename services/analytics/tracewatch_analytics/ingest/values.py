@@ -4,8 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from tracewatch_analytics.traces.trace import from_microseconds
-from tracewatch_common.clock import parse_time
+from tracewatch_common.clock import from_microseconds, parse_time
 from tracewatch_common.errors import InvalidInput
 
 MAX_DEPTH = 200

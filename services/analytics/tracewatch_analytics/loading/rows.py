@@ -10,7 +10,8 @@ import msgspec
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.traces.previews import preview
 from tracewatch_analytics.traces.totals import count_spans
-from tracewatch_analytics.traces.trace import Span, Trace, Usage, shorten, to_microseconds
+from tracewatch_analytics.traces.trace import Span, Trace, Usage, shorten
+from tracewatch_common.clock import to_microseconds
 
 _NO_USAGE = Usage()
 

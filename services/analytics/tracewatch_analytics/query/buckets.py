@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+from tracewatch_common.clock import EPOCH
+
 DAY = 86_400
 # 1970 began four days after a Sunday.
 WEEK_SHIFT = 4 * DAY

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from tracewatch_analytics.settings import TraceSettings
 from tracewatch_analytics.storage.clickhouse import ClickHouse, open_clickhouse
 from tracewatch_analytics.storage.tables import open_analytics_database
-from tracewatch_analytics.traces.trace import to_microseconds
-from tracewatch_common.clock import Clock
+from tracewatch_common.clock import Clock, to_microseconds
 from tracewatch_common.database import Database
 from tracewatch_common.settings import Settings
 

@@ -8,8 +8,8 @@ from tracewatch.traces.v1 import trace_pb2, traces_pb2
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.traces.documents import read_previews
 from tracewatch_analytics.traces.messages import STATUSES
-from tracewatch_analytics.traces.trace import from_microseconds, shorten
-from tracewatch_common.clock import to_timestamp
+from tracewatch_analytics.traces.trace import shorten
+from tracewatch_common.clock import from_microseconds, to_timestamp
 from tracewatch_common.errors import InvalidInput
 from tracewatch_common.paging import page_size, read_cursor, split_page
 

@@ -14,8 +14,9 @@ from tracewatch_analytics.traces import erasure
 from tracewatch_analytics.traces.documents import fetch, locate
 from tracewatch_analytics.traces.listing import list_traces, read_stats, to_stats
 from tracewatch_analytics.traces.messages import to_message
-from tracewatch_analytics.traces.trace import Trace, decode_document, to_microseconds
+from tracewatch_analytics.traces.trace import Trace, decode_document
 from tracewatch_common.background import Wakeup
+from tracewatch_common.clock import to_microseconds
 from tracewatch_common.errors import InvalidInput, NotFound
 from tracewatch_common.guard import Context
 

@@ -1,6 +1,6 @@
 """A normalised trace. As JSON it is the document that is stored, and that learning reads."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
@@ -11,9 +11,6 @@ MAX_LABEL_CHARACTERS = 500
 
 Status = Literal["OK", "ERROR"]
 SpanType = Literal["span", "generation", "tool"]
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 
 
 class Usage(msgspec.Struct, omit_defaults=True, gc=False):
@@ -74,11 +71,3 @@ decode_document = msgspec.json.Decoder(Trace).decode
 
 def shorten(label: str | None) -> str:
     return label[:MAX_LABEL_CHARACTERS] if label else ""
-
-
-def to_microseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
-
-
-def from_microseconds(microseconds: int) -> datetime:
-    return _EPOCH + microseconds * _MICROSECOND

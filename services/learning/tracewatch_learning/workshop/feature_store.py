@@ -13,8 +13,7 @@ from sqlalchemy import func, select
 from tracewatch.traces.v1.feed_pb2 import TraceDocument
 from tracewatch_common.clock import Clock, from_timestamp
 from tracewatch_common.database import Database
-from tracewatch_common.errors import TracewatchError
-from tracewatch_learning.faults import reporting_bugs
+from tracewatch_common.errors import TracewatchError, reporting_bugs
 from tracewatch_learning.feed import Feed, Positions
 from tracewatch_learning.judging import Document, Encoder, Features, extract_features
 from tracewatch_learning.registry import Agent, is_watched, overwrite_features

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tracewatch.learning.v1 import judge_pb2 as pb
-from tracewatch_common.errors import TracewatchError
-from tracewatch_learning.faults import reporting_bugs
+from tracewatch_common.errors import TracewatchError, reporting_bugs
 from tracewatch_learning.judging import Features, Judge, Verdict, assess, explain
 from tracewatch_learning.registry import Agent
 from tracewatch_learning.workshop.feature_store import Batch, FeatureStore

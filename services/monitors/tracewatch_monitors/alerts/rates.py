@@ -9,13 +9,13 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch.alerts.v1 import rate_alerts_pb2 as pb
-from tracewatch_common.clock import from_timestamp, to_timestamp
+from tracewatch_common.clock import from_timestamp, to_microseconds, to_timestamp
 from tracewatch_monitors.alerts import messages
 from tracewatch_monitors.alerts.announcing import announce
 from tracewatch_monitors.alerts.tables import rate_alerts
 from tracewatch_monitors.monitors.lookup import LIVE
 from tracewatch_monitors.results.counters import Counts, count_by_day
-from tracewatch_monitors.store import AnyRow, Store, to_micros
+from tracewatch_monitors.store import AnyRow, Store
 from tracewatch_monitors.tables import monitors
 
 # A rate also moves as traces leave its window, and a cool-down ends, with no count changing.
@@ -53,7 +53,9 @@ async def watch_rates(store: Store) -> None:
 async def measure(connection: AsyncConnection, alert: AnyRow, now: datetime) -> pb.RateAlert:
     """Takes a row of ALERTS."""
     start = now - timedelta(minutes=alert.window_minutes)
-    by_day = await count_by_day(connection, [alert.key], to_micros(start), to_micros(now))
+    by_day = await count_by_day(
+        connection, [alert.key], to_microseconds(start), to_microseconds(now)
+    )
     counts = reduce(Counts.plus, by_day[alert.key].values(), Counts())
     counted = counts.fits if alert.rate_of == pb.RATE_OF_FITS else counts.occurrences
     return pb.RateAlert(

@@ -9,11 +9,12 @@ from sqlalchemy import bindparam, func, insert, select, update
 from tracewatch.analytics.v1.events_pb2 import EVENT_KIND_ISSUE_CREATED
 from tracewatch.issues.v1.issues_pb2 import ISSUE_STATUS_OPEN, ISSUE_STATUS_RESOLVED
 from tracewatch.learning.v1.judge_pb2 import Fault
+from tracewatch_common.clock import to_microseconds
 from tracewatch_monitors.issues.changes import record_change
 from tracewatch_monitors.issues.lifecycle import set_status
 from tracewatch_monitors.results.explanations import load_explanations
 from tracewatch_monitors.results.standing import Change, Result, Standing
-from tracewatch_monitors.store import Write, hash_key, to_micros
+from tracewatch_monitors.store import Write, hash_key
 from tracewatch_monitors.tables import OCCURRING, issues, results
 
 # For an occurrence that a person reported while the judge could not be asked to explain it.
@@ -81,7 +82,7 @@ async def recount_issues(write: Write, changes: Sequence[Change], added: Collect
                 latest_newcomer[joined] = max(started_at, latest_newcomer.get(joined, started_at))
     for key, number in gained.items():
         issue = (await write.connection.execute(_RECOUNT, {"issue": key, "gained": number})).one()
-        resolved_at = to_micros(issue.status_changed_at)
+        resolved_at = to_microseconds(issue.status_changed_at)
         if key in added:
             await record_change(write, key, EVENT_KIND_ISSUE_CREATED)
         elif (

@@ -8,11 +8,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch.issues.v1 import issues_pb2 as pb
 from tracewatch.learning.v1.judge_pb2 import Verdict
 from tracewatch_common.access.callers import current_caller
-from tracewatch_common.clock import to_timestamp
+from tracewatch_common.clock import from_microseconds, to_timestamp
 from tracewatch_common.errors import NotFound
 from tracewatch_monitors.monitors.lookup import LIVE
 from tracewatch_monitors.results.pairs import of_result
-from tracewatch_monitors.store import AnyRow, from_micros
+from tracewatch_monitors.store import AnyRow
 from tracewatch_monitors.tables import OCCURRING, explanations, issues, monitors, results, traces
 
 ISSUES = (
@@ -83,8 +83,8 @@ def issue_to_message(row: AnyRow) -> pb.Issue:
         reason=row.reason,
         detail=row.detail,
         flagged=row.flagged,
-        first_seen_at=to_timestamp(from_micros(row.first_seen_at)),
-        last_seen_at=to_timestamp(from_micros(row.last_seen_at)),
+        first_seen_at=to_timestamp(from_microseconds(row.first_seen_at)),
+        last_seen_at=to_timestamp(from_microseconds(row.last_seen_at)),
         occurrence_count=row.occurrence_count,
         trace_count=row.occurrence_count,
         created_at=to_timestamp(row.created_at),
@@ -96,7 +96,7 @@ def occurrence_to_message(row: AnyRow, issue: AnyRow, retained: bool) -> pb.Occu
     span_ids = [citation.span_id for citation in fault.citations if citation.span_id]
     return pb.Occurrence(
         trace_id=row.trace_id,
-        started_at=to_timestamp(from_micros(row.started_at)),
+        started_at=to_timestamp(from_microseconds(row.started_at)),
         retained=retained,
         title=fault.title or issue.name,
         rationale=fault.rationale,

@@ -1,7 +1,6 @@
 """Agents take turns of one page each, so that no backlog holds up another agent's monitors."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import groupby
@@ -10,17 +9,15 @@ from operator import attrgetter
 from sqlalchemy import select
 
 from tracewatch_common.background import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, repeating
-from tracewatch_common.errors import TracewatchError
+from tracewatch_common.errors import explained
 from tracewatch_monitors.judging.feed import Agent, FeedWatcher, agent_of
 from tracewatch_monitors.judging.lease import keeping_lease, take_lease
 from tracewatch_monitors.judging.pages import judge_page, read_page
 from tracewatch_monitors.judging.recording import record_page, record_stall
 from tracewatch_monitors.monitors.lookup import LIVE, monitors_of
-from tracewatch_monitors.peers import OUTAGES, Peers
+from tracewatch_monitors.peers import Peers
 from tracewatch_monitors.store import AnyRow, Store
 from tracewatch_monitors.tables import monitors
-
-logger = logging.getLogger(__name__)
 
 AGENTS_AT_ONCE = 3
 # About half a second of judging, which is how long a new trace may wait behind a backlog.
@@ -137,10 +134,7 @@ class Turns:
             return (await connection.execute(monitors_of(*agent).where(HAS_JUDGE))).all()
 
     async def _note_failure(self, agent: Agent, error: Exception) -> None:
-        explained = isinstance(error, TracewatchError)
-        cause = str(error) if explained else "Internal error; the service's log has more"
-        if not isinstance(error, OUTAGES):
-            logger.error("Judging failed and will be tried again", exc_info=error)
+        cause = str(explained(error, "Judging"))
         # The database itself may be what is failing.
         with suppress(Exception):
             behind = filter(self._is_behind, await self._monitors_with_judges(agent))

@@ -9,11 +9,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch.learning.v1.judge_pb2 import Verdict
 from tracewatch.monitors.v1 import results_pb2 as pb
 from tracewatch.traces.v1.feed_pb2 import TraceHeader
+from tracewatch_common.clock import to_microseconds
 from tracewatch_common.paging import page_size, read_cursor, split_page
 from tracewatch_monitors.results.pairs import of_result
 from tracewatch_monitors.results.standing import SCORE_STEPS, Standing
 from tracewatch_monitors.results.windows import read_window
-from tracewatch_monitors.store import AnyRow, to_micros
+from tracewatch_monitors.store import AnyRow
 from tracewatch_monitors.tables import FITTING, corrections, explanations, results, traces
 
 
@@ -31,7 +32,11 @@ async def read_fits(
         .join_from(results, traces, traces.c.key == results.c.trace_key)
         .outerjoin(explanations, of_result(explanations))
         .outerjoin(corrections, of_result(corrections))
-        .where(results.c.monitor_key == monitor_key, FITTING, traces.c.expires_at > to_micros(now))
+        .where(
+            results.c.monitor_key == monitor_key,
+            FITTING,
+            traces.c.expires_at > to_microseconds(now),
+        )
         .where(results.c.started_at >= window.start)
         .where(tuple_(results.c.started_at, results.c.trace_key) < before)
         .order_by(results.c.started_at.desc(), results.c.trace_key.desc())

@@ -5,9 +5,9 @@ from datetime import date, datetime
 from typing import Any
 
 from tracewatch.monitors.v1.results_pb2 import GRANULARITY_MONTH, GRANULARITY_WEEK, Granularity
+from tracewatch_common.clock import EPOCH, to_microseconds
 from tracewatch_common.errors import InvalidInput
 from tracewatch_monitors.results.counters import DAY
-from tracewatch_monitors.store import EPOCH, to_micros
 
 DEFAULT_LENGTH = 30 * DAY
 # Days are numbered from 1970-01-01, a Thursday.
@@ -38,7 +38,7 @@ class Window:
 
 
 def read_window(request: Any, now: datetime) -> Window:
-    end = request.end.ToMicroseconds() if request.HasField("end") else to_micros(now)
+    end = request.end.ToMicroseconds() if request.HasField("end") else to_microseconds(now)
     if not request.HasField("start"):
         return Window(max(end - DEFAULT_LENGTH, FIRST_DAY * DAY), end)
     if request.start.ToMicroseconds() > end:

@@ -1,5 +1,6 @@
 """What stands before every RPC: the key, its scope, the project, and the request's own rules."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
@@ -7,35 +8,41 @@ from functools import partial
 from typing import Any, cast
 
 import grpc
-from google.protobuf.message import Message
+from google.protobuf.descriptor import Descriptor, MethodDescriptor
+from google.protobuf.message import DecodeError, Message
 from prometheus_client import Histogram
 
 from tracewatch.api.v1.options_pb2 import SCOPE_SERVICE, Scope
+from tracewatch_common import census
 from tracewatch_common.access.callers import SURFACE_METADATA, Caller, Surface, current_caller
 from tracewatch_common.access.control import AccessControl
+from tracewatch_common.allowance import Allowance
+from tracewatch_common.channels import MAX_MESSAGE_BYTES
 from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, explained
 from tracewatch_common.logs import REQUEST_ID, begin_request
-from tracewatch_common.protos import enum_words
+from tracewatch_common.protos import enum_words, rpc_path
 from tracewatch_common.validation import validate
 
 logger = logging.getLogger(__name__)
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Servicer = Callable[[Message, Context], Awaitable[Message]]
 Scopes = Collection[Scope.ValueType]
 
 OPEN_SERVICES = ("/grpc.health.v1.", "/grpc.reflection.")
 GATEWAY_SURFACES = ("rest", "otlp", "dashboard")
 # A reason travels as metadata, which clients cap at 8 KiB; a character can take 12 bytes there.
 MAX_REASON_CHARACTERS = 600
+MAX_HELD_BYTES = 2 * MAX_MESSAGE_BYTES
 
 RPC_SECONDS = Histogram("tracewatch_rpc_seconds", "Time to answer an RPC.", ["rpc", "code"])
 
 
 class Guard(grpc.aio.ServerInterceptor):
-    def __init__(self, access: AccessControl, scopes_by_path: Mapping[str, Scopes]) -> None:
+    def __init__(self, access: AccessControl, scopes: Mapping[MethodDescriptor, Scopes]) -> None:
         self._access = access
-        self._scopes_by_path = scopes_by_path
+        self._scopes_by_path = {rpc_path(method): scopes[method] for method in scopes}
+        self._request_types = {rpc_path(method): method.input_type for method in scopes}
+        self._allowance = Allowance(MAX_HELD_BYTES)
 
     async def intercept_service(
         self,
@@ -47,21 +54,23 @@ class Guard(grpc.aio.ServerInterceptor):
         if handler is None or path.startswith(OPEN_SERVICES):
             return handler
 
+        # The request stays bytes until its key has been checked.
         return grpc.unary_unary_rpc_method_handler(
-            partial(self._answer, path, handler.unary_unary),
-            handler.request_deserializer,
-            handler.response_serializer,
+            partial(self._answer, path, handler), None, handler.response_serializer
         )
 
-    async def _answer(
-        self, path: str, servicer: Servicer, request: Message, context: Context
-    ) -> Any:
+    async def _answer(self, path: str, handler: Any, serialized: bytes, context: Context) -> Any:
         started = time.perf_counter()
         metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
         begin_request(metadata.get(REQUEST_ID, ""))
         try:
-            current_caller.set(await self._admit(path, request, metadata))
-            response = await servicer(request, context)
+            with self._allowance.share() as hold:
+                hold(len(serialized))
+                caller = await self._admit(path, metadata)
+                current_caller.set(caller)
+                request = await _read(self._request_types[path], handler, serialized)
+                await self._check(caller, request)
+                response = await handler.unary_unary(request, context)
         except Exception as error:
             refusal = explained(error, path.rpartition("/")[2])
         else:
@@ -71,18 +80,29 @@ class Guard(grpc.aio.ServerInterceptor):
         reason = str(refusal)[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
         return await context.abort(refusal.code, reason, trailing_metadata=(EXPLAINED,))
 
-    async def _admit(self, path: str, request: Message, metadata: Mapping[str, str]) -> Caller:
+    async def _admit(self, path: str, metadata: Mapping[str, str]) -> Caller:
         claimed = metadata.get(SURFACE_METADATA)
         surface = cast("Surface", claimed if claimed in GATEWAY_SURFACES else "grpc")
         caller = await self._access.authenticate(metadata.get("authorization", ""), surface)
         scopes = self._scopes_by_path.get(path, ())
         if not caller.has_any(scopes):
             raise Forbidden(_describe_missing_scope(caller, scopes))
+        return caller
+
+    async def _check(self, caller: Caller, request: Message) -> None:
         if (project_id := _named_project(request)) is not None:
             await self._access.require_project(caller, project_id)
         if caller.scope != SCOPE_SERVICE:
             validate(request)
-        return caller
+
+
+async def _read(request_type: Descriptor, handler: Any, serialized: bytes) -> Any:
+    if len(serialized) > census.UNCOUNTED_BYTES:
+        await asyncio.to_thread(census.require_few_values, request_type, serialized)
+    try:
+        return handler.request_deserializer(serialized)
+    except DecodeError:
+        raise census.not_a_message(request_type) from None
 
 
 def _named_project(request: Any) -> str | None:

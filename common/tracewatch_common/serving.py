@@ -13,7 +13,7 @@ from tracewatch_common.access.control import AccessControl
 from tracewatch_common.access.tables import open_access_database
 from tracewatch_common.channels import MAX_MESSAGE_BYTES
 from tracewatch_common.guard import Guard, Scopes
-from tracewatch_common.protos import all_methods, method_rules, rpc_path, served_by
+from tracewatch_common.protos import all_methods, method_rules, served_by
 from tracewatch_common.settings import ServiceName, Settings, join_host_port
 
 STOP_GRACE_SECONDS = 5.0
@@ -45,7 +45,7 @@ async def serving(
     }
     methods.update(standard_methods or {})
     server = grpc.aio.server(
-        interceptors=[Guard(access, {rpc_path(method): methods[method] for method in methods})],
+        interceptors=[Guard(access, methods)],
         # With SO_REUSEPORT a second server would silently take half of the first one's calls.
         options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
     )

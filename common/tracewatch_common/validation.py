@@ -1,8 +1,9 @@
 """The checks that every request gets before a servicer sees it."""
 
+from functools import cache
 from typing import Any
 
-from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from tracewatch_common.clock import from_timestamp
 from tracewatch_common.errors import InvalidInput
@@ -11,7 +12,8 @@ from tracewatch_common.protos import TIMESTAMP, field_rules, is_map, json_key
 
 def validate(message: Any, prefix: str = "") -> None:
     present = dict(message.ListFields())
-    for field in message.DESCRIPTOR.fields:
+    descriptor = message.DESCRIPTOR
+    for field in descriptor.fields if _requires_a_field(descriptor) else present:
         rules = field_rules(field)
         value: Any = present.get(field)
         if value is None or value == "":
@@ -27,6 +29,11 @@ def validate(message: Any, prefix: str = "") -> None:
         elif not is_map(field):
             for index, item in enumerate(value):
                 _validate_value(field, item, f"{name}[{index}]")
+
+
+@cache
+def _requires_a_field(descriptor: Descriptor) -> bool:
+    return any(field_rules(field).required for field in descriptor.fields)
 
 
 def _validate_value(field: FieldDescriptor, value: Any, name: str) -> None:

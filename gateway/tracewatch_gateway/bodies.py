@@ -4,11 +4,12 @@ import asyncio
 import gzip
 import io
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from starlette.requests import Request
 
+from tracewatch_common.allowance import Allowance, Hold
 from tracewatch_common.channels import MAX_REQUEST_BYTES
 from tracewatch_common.errors import InvalidInput, TooLarge, Unavailable
 
@@ -17,29 +18,16 @@ MAX_HELD_BYTES = 3 * MAX_REQUEST_BYTES
 # A sender that stalls would otherwise keep its share of the memory for good.
 READ_TIMEOUT_SECONDS = 120
 
-Hold = Callable[[int], None]
-
 
 class BodyReader:
     def __init__(self) -> None:
-        self._held_bytes = 0
+        self._allowance = Allowance(MAX_HELD_BYTES)
 
     @asynccontextmanager
     async def read(self, request: Request, limit: int) -> AsyncIterator[bytes]:
         """The decompressed body. It counts against the shared limit until the block ends."""
-        held = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            if self._held_bytes + size > MAX_HELD_BYTES:
-                raise Unavailable("Too many requests are being received; try again shortly")
-            self._held_bytes += size
-            held += size
-
-        try:
+        with self._allowance.share() as hold:
             yield await _read_decoded(request, limit, hold)
-        finally:
-            self._held_bytes -= held
 
 
 async def _read_decoded(request: Request, limit: int, hold: Hold) -> bytes:

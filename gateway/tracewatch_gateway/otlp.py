@@ -5,7 +5,7 @@ import base64
 from typing import Any
 
 from google.protobuf import json_format
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as pb
 from starlette.requests import Request
@@ -19,6 +19,7 @@ from tracewatch_gateway.otlp_json import read_json_export
 from tracewatch_gateway.responses import ERROR_HEADERS, http_status
 from tracewatch_gateway.services import Services, require_credential
 
+EXPORT = pb.DESCRIPTOR.services_by_name["TraceService"].methods_by_name["Export"]
 # The second is where the Langfuse SDK sends its spans.
 PATHS = ("/v1/traces", "/api/public/otel/v1/traces")
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -27,35 +28,46 @@ MAX_PROJECT_ID_CHARACTERS = 200
 
 
 def otlp_routes(services: Services, bodies: BodyReader) -> list[Route]:
-    service = pb.DESCRIPTOR.services_by_name["TraceService"]
-    services.register(service.methods_by_name["Export"], "analytics")
+    services.register(EXPORT, "analytics")
+    endpoint = _Endpoint(services, bodies)
+    return [Route(path, endpoint.export, methods=["POST"]) for path in PATHS]
 
-    async def export(http: Request) -> Response:
+
+class _Endpoint:
+    def __init__(self, services: Services, bodies: BodyReader) -> None:
+        self._services = services
+        self._bodies = bodies
+        # Parsed JSON takes many times its size.
+        self._one_reader = asyncio.Lock()
+
+    async def export(self, http: Request) -> Response:
         media_type = http.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type not in (PROTOBUF, JSON):
             refusal = InvalidInput(f"Content-Type must be {PROTOBUF} or {JSON}")
             return _respond(_status_of(refusal), JSON, 415)
         try:
-            return _respond(await _forward(http, media_type, services, bodies), media_type, 200)
+            return _respond(await self._forward(http, media_type), media_type, 200)
         except TracewatchError as error:
             return _respond(_status_of(error), media_type, http_status(error))
 
-    return [Route(path, export, methods=["POST"]) for path in PATHS]
+    async def _forward(self, http: Request, media_type: str) -> Any:
+        authorization = _as_bearer(http.headers.get("authorization", ""))
+        require_credential(authorization)
+        project_id = http.headers.get(PROJECT_HEADER, "")
+        async with self._bodies.read(http, MAX_REQUEST_BYTES) as body:
+            try:
+                _require_fit_for_metadata(project_id)
+                serialized = body if media_type == PROTOBUF else await self._convert(body)
+            except TracewatchError:
+                await self._services.require_valid_key(authorization)
+                raise
+            return await self._services.forward(
+                EXPORT.input_type, serialized, authorization, "otlp", **{PROJECT_HEADER: project_id}
+            )
 
-
-async def _forward(http: Request, media_type: str, services: Services, bodies: BodyReader) -> Any:
-    authorization = _as_bearer(http.headers.get("authorization", ""))
-    require_credential(authorization)
-    project_id = http.headers.get(PROJECT_HEADER, "")
-    async with bodies.read(http, MAX_REQUEST_BYTES) as body:
-        try:
-            _require_fit_for_metadata(project_id)
-            read = _read_protobuf_export if media_type == PROTOBUF else read_json_export
-            request = await asyncio.to_thread(read, body)
-        except TracewatchError:
-            await services.require_valid_key(authorization)
-            raise
-        return await services.call(request, authorization, "otlp", **{PROJECT_HEADER: project_id})
+    async def _convert(self, body: bytes) -> bytes:
+        async with self._one_reader:
+            return await asyncio.to_thread(lambda: read_json_export(body).SerializeToString())
 
 
 def _as_bearer(authorization: str) -> str:
@@ -73,13 +85,6 @@ def _require_fit_for_metadata(project_id: str) -> None:
     is_plain = project_id.isascii() and project_id.isprintable()
     if not is_plain or len(project_id) > MAX_PROJECT_ID_CHARACTERS:
         raise NotFound("Project not found")
-
-
-def _read_protobuf_export(body: bytes) -> pb.ExportTraceServiceRequest:
-    try:
-        return pb.ExportTraceServiceRequest.FromString(body)
-    except DecodeError:
-        raise InvalidInput("The body is not a valid ExportTraceServiceRequest") from None
 
 
 def _status_of(error: TracewatchError) -> Any:

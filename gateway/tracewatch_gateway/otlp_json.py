@@ -13,6 +13,7 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from tracewatch_common.census import require_few_json_values
 from tracewatch_common.errors import InvalidInput
 from tracewatch_gateway.rest.decoding import parse_json
 
@@ -24,6 +25,7 @@ _UNREADABLE_ID = b"?"
 
 
 def read_json_export(body: bytes) -> ExportTraceServiceRequest:
+    require_few_json_values(body)
     try:
         fields = _convert_message(ExportTraceServiceRequest.DESCRIPTOR, parse_json(body))
         return ExportTraceServiceRequest(**fields)

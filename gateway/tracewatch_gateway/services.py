@@ -1,12 +1,12 @@
 """The gateway's one way to the services. It has no credential: every call carries the user's."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor import Descriptor, MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -28,23 +28,29 @@ MAX_AUTHORIZATION_CHARACTERS = 1024
 class Services:
     def __init__(self, channels: Mapping[ServiceName, grpc.aio.Channel]) -> None:
         self._channels = channels
-        self._rpcs: dict[str, tuple[ServiceName, grpc.aio.UnaryUnaryMultiCallable[Any, Any]]] = {}
+        self._rpcs: dict[Descriptor, tuple[ServiceName, Callable[..., Awaitable[Any]]]] = {}
         for method in all_methods():
             self.register(method, served_by(method.containing_service))
 
     def register(self, method: MethodDescriptor, service: ServiceName) -> None:
-        request_type: Any = GetMessageClass(method.input_type)
-        response_type = GetMessageClass(method.output_type)
-        rpc = self._channels[service].unary_unary(
-            rpc_path(method), request_type.SerializeToString, response_type.FromString
-        )
-        self._rpcs[method.input_type.full_name] = service, rpc
+        read_response = GetMessageClass(method.output_type).FromString
+        rpc = self._channels[service].unary_unary(rpc_path(method), None, read_response)
+        self._rpcs[method.input_type] = service, rpc
 
-    async def call(
-        self, request: Message, authorization: str, surface: Surface, **metadata: str
-    ) -> Any:
+    async def call(self, request: Message, authorization: str, surface: Surface) -> Any:
         """Calls the RPC that takes this type of request, and raises the error that it raised."""
-        service, rpc = self._rpcs[request.DESCRIPTOR.full_name]
+        serialized = request.SerializeToString()
+        return await self.forward(request.DESCRIPTOR, serialized, authorization, surface)
+
+    async def forward(
+        self,
+        request_type: Any,
+        request: bytes,
+        authorization: str,
+        surface: Surface,
+        **metadata: str,
+    ) -> Any:
+        service, rpc = self._rpcs[request_type]
         require_credential(authorization)
         metadata |= {
             "authorization": authorization,

@@ -9,7 +9,6 @@ from tests.analytics.ingest.exports import NOON, TRACE_ID, export, span
 from tests.analytics.ingest.pipeline import PROJECT, Pipeline
 from tests.support.schemas import differences
 from tracewatch_analytics.ingest.arrivals import Outcome
-from tracewatch_analytics.ingest.intake import MAX_HELD_BYTES
 from tracewatch_analytics.settings import TraceSettings
 from tracewatch_analytics.storage.tables import agents, inbox, metadata
 from tracewatch_analytics.traces.erasure import mark_erased
@@ -125,12 +124,6 @@ async def test_overload_is_refused_until_it_passes(pipeline):
     committing = asyncio.create_task(replica.intake.commit_waiting())
     assert await replica.send(trace("t"), project="another") == [Outcome.ACCEPTED]
     await committing
-
-    intake = pipeline.intake
-    with intake.holding(MAX_HELD_BYTES), pytest.raises(Unavailable), intake.holding(1):
-        pass
-    with intake.holding(MAX_HELD_BYTES):
-        pass
 
 
 async def test_a_trace_is_complete_two_quiet_seconds_after_its_root(pipeline):

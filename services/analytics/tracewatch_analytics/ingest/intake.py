@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TypeVar
 
 from sqlalchemy import func, select
@@ -12,12 +11,10 @@ from tracewatch_analytics.ingest.arrivals import Delivery, Outcome, record_deliv
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import ledger
 from tracewatch_common.background import Wakeup
-from tracewatch_common.channels import MAX_MESSAGE_BYTES
 from tracewatch_common.errors import Unavailable
 
 Result = TypeVar("Result")
 
-MAX_HELD_BYTES = 2 * MAX_MESSAGE_BYTES
 # Reading a request this small takes less time than handing it to a thread.
 MAX_INLINE_BYTES = 16 * 1024
 BACKLOG_TRUSTED_SECONDS = 1.0
@@ -27,23 +24,11 @@ class Intake:
     def __init__(self, stores: Stores, loader_wakeup: Wakeup) -> None:
         self._stores = stores
         self._loader_wakeup = loader_wakeup
-        self._held_bytes = 0
         self._one_reader = asyncio.Lock()
         self._waiting: list[tuple[Delivery, asyncio.Future[list[Outcome]]]] = []
         self._has_waiting = asyncio.Event()
         self._backlogged_projects: set[str] = set()
         self._backlog_read_at = -BACKLOG_TRUSTED_SECONDS
-
-    @contextmanager
-    def holding(self, size: int) -> Iterator[None]:
-        """Counts a request against the memory that ingest may use, until it is answered."""
-        if self._held_bytes + size > MAX_HELD_BYTES:
-            raise Unavailable("Traces are arriving faster than they are stored; try again shortly")
-        self._held_bytes += size
-        try:
-            yield
-        finally:
-            self._held_bytes -= size
 
     async def read(self, size: int, work: Callable[[], Result]) -> Result:
         """Large requests are read one at a time: a parsed one takes many times its size."""

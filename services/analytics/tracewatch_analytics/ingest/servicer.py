@@ -86,10 +86,9 @@ class IngestServicer(IngestServiceServicer):
 
     async def _ingest(self, size: int, read: Callable[[datetime], _Batch]) -> _Batch:
         caller = current_caller.get()
-        with self._intake.holding(size):
-            batch = await self._intake.read(size, partial(read, self._stores.clock()))
-            await self._access.require_project(caller, batch.project_id)
-            outcomes = await self._intake.store(Delivery(batch.project_id, caller, batch.arrivals))
+        batch = await self._intake.read(size, partial(read, self._stores.clock()))
+        await self._access.require_project(caller, batch.project_id)
+        outcomes = await self._intake.store(Delivery(batch.project_id, caller, batch.arrivals))
         batch.accepted = outcomes.count(Outcome.ACCEPTED)
         return batch
 

@@ -78,8 +78,8 @@ def merge(parts: Sequence[Trace]) -> Trace:
         for span in part.spans:
             spans.setdefault(span.id, span)
     resource: dict[str, Any] = {}
-    for part in sorted(parts, key=lambda part: part.root_span_id is None):
-        resource = (part.metadata or {}) | resource
+    for part in sorted(parts, key=lambda part: part.root_span_id is None)[::-1]:
+        resource |= part.metadata or {}
     return assemble(parts[0].id, spans.values(), resource or None)
 
 

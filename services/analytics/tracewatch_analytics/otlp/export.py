@@ -16,6 +16,8 @@ from tracewatch_analytics.storage.tables import TraceState
 from tracewatch_analytics.traces.trace import MAX_SPANS, Span, Trace
 from tracewatch_common.errors import InvalidInput, TooLarge
 
+MAX_REQUEST_SPANS = 200_000
+
 BAD_ID = "A trace id must have 16 bytes and a span id 8 (in JSON, as hex), and not be all zeros"
 TRACE_FULL = f"A trace may hold at most {MAX_SPANS:,} spans and {MAX_TRACE_MIB} MiB"
 _ZERO_TRACE_ID, _ZERO_SPAN_ID = bytes(16), bytes(8)
@@ -33,6 +35,9 @@ def read_export(serialized: bytes, now: datetime) -> Export:
         request = ExportTraceServiceRequest.FromString(serialized)
     except DecodeError:
         raise InvalidInput("The request is not a valid ExportTraceServiceRequest") from None
+    scopes = (scope for each in request.resource_spans for scope in each.scope_spans)
+    if sum(len(scope.spans) for scope in scopes) > MAX_REQUEST_SPANS:
+        raise TooLarge(f"A request may hold at most {MAX_REQUEST_SPANS:,} spans")
     export = Export()
     parts: dict[str, list[Trace]] = {}
     for of_resource in request.resource_spans:

@@ -28,7 +28,7 @@ class OtlpServicer:
         self._clock = clock
 
     def add_to(self, server: grpc.aio.Server) -> None:
-        """The request stays bytes until its key is checked, and is then read off the event loop."""
+        """The request stays bytes, so that it can be read off the event loop."""
         export = grpc.unary_unary_rpc_method_handler(
             self.Export,
             request_deserializer=lambda serialized: BytesValue(value=serialized),
@@ -44,10 +44,9 @@ class OtlpServicer:
         named = dict(context.invocation_metadata() or ()).get(PROJECT_METADATA)
         project_id = await self._find_project(caller, str(named or ""))
         serialized = request.value
-        with self._intake.holding(len(serialized)):
-            read = partial(read_export, serialized, self._clock())
-            export = await self._intake.read(len(serialized), read)
-            outcomes = await self._intake.store(Delivery(project_id, caller, export.arrivals))
+        read = partial(read_export, serialized, self._clock())
+        export = await self._intake.read(len(serialized), read)
+        outcomes = await self._intake.store(Delivery(project_id, caller, export.arrivals))
         for arrival, outcome in zip(export.arrivals, outcomes, strict=True):
             if outcome is Outcome.TRACE_FULL:
                 export.rejected[TRACE_FULL] += arrival.span_count

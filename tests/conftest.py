@@ -34,6 +34,11 @@ def pytest_runtest_makereport(item):
     return report
 
 
+def pytest_sessionfinish():
+    if clickhouse.GIVEN_SERVER:
+        clickhouse.GIVEN_SERVER.drop_databases()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Reference traces that are kept beside the checkout, not in it."""
@@ -102,8 +107,10 @@ def database_url(request, backend):
 
 
 @pytest.fixture
-def settings(tmp_path, database_url):
+def settings(tmp_path, database_url, monkeypatch):
     """For running a part, or just its store, inside the test's process."""
+    for name, value in clickhouse.given_settings().items():
+        monkeypatch.setenv(f"TRACEWATCH_{name.upper()}", value)
     port = free_ports(4)
     return Settings(
         data_dir=tmp_path / "data",

@@ -14,6 +14,8 @@ from urllib.parse import parse_qsl, urlsplit
 import chdb
 
 CONFIG = files("tracewatch_analytics.storage") / "chdb.xml"
+# An insert that holds this is carried out, and the first time its connection is then closed.
+LOSE_THE_ANSWER = b"lose-the-answer"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -28,6 +30,9 @@ class Handler(BaseHTTPRequestHandler):
         except RuntimeError as error:
             status, answer = 500, str(error).encode()
             headers["X-ClickHouse-Exception-Code"] = str(error).split()[1].rstrip(".")
+        if body.startswith(b"INSERT") and LOSE_THE_ANSWER in body and body not in self.server.lost:
+            self.server.lost.add(body)
+            return
         with suppress(ConnectionError):
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(answer)}.items():
@@ -63,7 +68,7 @@ def serve(folder):
         closing(chdb.connect(location)) as engine,
         ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server,
     ):
-        server.location = location
+        server.location, server.lost = location, set()
         names = engine.query("SELECT name FROM system.settings", "TSV").bytes().decode()
         server.setting_names = set(names.split())
         threading.Thread(target=server.serve_forever, daemon=True).start()

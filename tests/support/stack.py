@@ -11,6 +11,7 @@ import grpc
 import httpx
 import psutil
 
+from tests.support import clickhouse
 from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 from tracewatch_common.settings import SERVICES
@@ -52,6 +53,7 @@ class Stack:
             "admin_key": ADMIN_KEY,
             "service_key": SERVICE_KEY,
             "model_cache_dir": MODEL_CACHE,
+            **clickhouse.given_settings(),
             **settings,
         }
         self._log = folder / "up.log"

@@ -81,6 +81,19 @@ async def test_a_failed_insert_is_tried_again(pipeline):
     assert await pipeline.counts() == (1, 1, 1, 1, 1)
 
 
+async def test_rows_that_land_after_their_batch_was_swept_are_swept_again(pipeline):
+    await pipeline.send(trace("t"))
+    with before_next_insert(pipeline, "traces", die), pytest.raises(asyncio.CancelledError):
+        await pipeline.load()
+    await pipeline.load()
+    late = "INSERT INTO traces SELECT * REPLACE (position - 1 AS position) FROM traces"
+    await pipeline.stores.clickhouse.command(late)
+    assert await pipeline.counts() == (1, 2, 1, 1, 1)
+
+    await pipeline.load(seconds=10)
+    assert await pipeline.counts() == (1, 1, 1, 1, 1)
+
+
 async def test_a_stalled_loader_that_wakes_after_its_lease_adds_nothing(pipeline):
     async def stall():
         second = pipeline.start_loader("second")

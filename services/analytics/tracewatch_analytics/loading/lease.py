@@ -13,6 +13,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch_analytics.storage.tables import discards, lease
 
 LEASE_SECONDS = 6
+# A server may finish an insert after its sender has died or given up, so one sweep is not enough.
+LATER_SWEEPS_SECONDS = (10, 600)
 
 
 class Seal(NamedTuple):
@@ -53,10 +55,10 @@ async def close(connection: AsyncConnection, seal: Seal) -> bool:
     return bool(closed.rowcount)
 
 
-async def discard(connection: AsyncConnection, seal: Seal) -> None:
-    await connection.execute(
-        insert(discards).values(first_position=seal.head + 1, last_position=seal.through)
-    )
+async def discard(connection: AsyncConnection, seal: Seal, now: int) -> None:
+    positions = {"first_position": seal.head + 1, "last_position": seal.through}
+    times = [0, *(now + seconds * 10**6 for seconds in LATER_SWEEPS_SECONDS)]
+    await connection.execute(insert(discards), [positions | {"due_at": at} for at in times])
 
 
 def _is(seal: Seal) -> ColumnElement[bool]:

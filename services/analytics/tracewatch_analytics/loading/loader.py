@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import msgspec
-from sqlalchemy import exists, func, select
+from sqlalchemy import func, select
 
 from tracewatch_analytics.loading import lease
 from tracewatch_analytics.loading.batch import Item, build_rows, read_due
@@ -33,7 +33,7 @@ SHARED_IDLE_SECONDS = 2.0
 IDLE_SECONDS = 60.0
 
 _OUTLOOK = select(
-    exists(discards.select()),
+    select(func.min(discards.c.due_at)).scalar_subquery(),
     select(func.min(ledger.c.due_at)).where(ledger.c.due_at.is_not(None)).scalar_subquery(),
 )
 
@@ -69,7 +69,8 @@ class Loader:
         now = self._stores.now()
         async with self._stores.database.read() as connection:
             held = await lease.read_lease(connection)
-            has_discards, next_due_at = (await connection.execute(_OUTLOOK)).one()
+            next_sweep_at, next_due_at = (await connection.execute(_OUTLOOK)).one()
+            has_discards = next_sweep_at is not None and next_sweep_at <= now
             is_open = held.seal.head < held.seal.through
             is_due = next_due_at is not None and next_due_at <= now
             can_load = is_due and not is_open and not has_discards
@@ -85,13 +86,14 @@ class Loader:
             await self._load(items, lease.Seal(held.seal.head, items[-1].position))
         else:
             longest = SHARED_IDLE_SECONDS if self._stores.shared else IDLE_SECONDS
-            return longest if next_due_at is None else min(longest, (next_due_at - now) / 1e6)
+            waits = [(at - now) / 1e6 for at in (next_due_at, next_sweep_at) if at is not None]
+            return min([longest, *waits])
         return 0
 
     async def _abandon(self, seal: lease.Seal) -> None:
         async with self._stores.database.write() as connection:
             if await lease.close(connection, seal):
-                await lease.discard(connection, seal)
+                await lease.discard(connection, seal, self._stores.now())
 
     async def _load(self, items: Sequence[Item], seal: lease.Seal) -> None:
         database = self._stores.database
@@ -104,14 +106,14 @@ class Loader:
         except Exception:
             async with database.write() as connection:
                 await lease.close(connection, seal)
-                await lease.discard(connection, seal)
+                await lease.discard(connection, seal, self._stores.now())
             raise
         async with database.write() as connection:
             if await lease.close(connection, seal):
                 await publish(connection, items, self._stores.now())
             else:
                 # Another replica abandoned the batch, and may have swept before these rows landed.
-                await lease.discard(connection, seal)
+                await lease.discard(connection, seal, self._stores.now())
         self._on_published()
 
     async def _renew(self, seal: lease.Seal) -> None:

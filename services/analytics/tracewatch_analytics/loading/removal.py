@@ -14,8 +14,9 @@ TRACE_TABLES = (DOCUMENTS, *TRACE_EVENT_TABLES)
 
 
 async def sweep_discards(stores: Stores) -> None:
+    due = select(discards).where(discards.c.due_at <= stores.now()).limit(CHUNK_SIZE)
     async with stores.database.read() as connection:
-        rows = (await connection.execute(select(discards).limit(CHUNK_SIZE))).all()
+        rows = (await connection.execute(due)).all()
     ranges = [(row.first_position, row.last_position) for row in rows]
     await hide_rows(stores.clickhouse, TRACE_TABLES, ranges)
     async with stores.database.write() as connection:

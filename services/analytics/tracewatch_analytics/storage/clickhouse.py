@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
 from clickhouse_connect.driver.httputil import get_pool_manager
-from pydantic import SecretStr
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tracewatch_analytics.storage.schema import create_statements
 from tracewatch_common.errors import InvalidInput, SetupError, TimedOut, Unavailable
@@ -29,22 +29,57 @@ THREADS_PER_LANE = 3
 
 SESSION_SETTINGS = {
     "session_timezone": "UTC",
+    # A deletion or an update is answered once every replica has made it.
     "mutations_sync": 2,
+    "lightweight_deletes_sync": 2,
     # A server may default to buffering inserts, which acknowledges them by other rules.
     "async_insert": 0,
     "input_format_parallel_parsing": 0,
     "input_format_json_named_tuples_as_objects": 0,
 }
+CLUSTER_SETTINGS = {
+    # An insert reaches a majority before it is answered, and a replica that lacks it refuses to
+    # read. ClickHouse can promise that only when a table takes one insert at a time.
+    "insert_quorum": "auto",
+    "insert_quorum_parallel": 0,
+    "insert_quorum_timeout": 30_000,
+    "select_sequential_consistency": 1,
+    # A host that is down creates the tables when it returns, and must not keep us from starting.
+    "distributed_ddl_output_mode": "null_status_on_timeout",
+    "distributed_ddl_task_timeout": 10,
+}
 TIMEOUT_EXCEEDED = 159
 MEMORY_LIMIT_EXCEEDED = 241
-# Writing or syncing a file, too many queries, the network, a full disk, too many parts, a replica
-# that is read-only, and Keeper.
-OUTAGE_CODES = (75, 94, 202, 209, 210, 242, 243, 252, 999)
+# An earlier insert has yet to reach its quorum, or this replica. Nothing was done.
+BEHIND_CODES = (286, 289)
+BEHIND_PAUSES_SECONDS = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+OUTAGE_CODES = (
+    *(75, 94, 243),  # Writing or syncing a file, and a full disk.
+    *(202, 252),  # Too many queries, or parts.
+    *(209, 210),  # The network.
+    *(225, 242, 244, 999),  # Keeper, without which a replica is read-only.
+    *(285, 319, 341),  # Too few replicas are up for an insert or a deletion.
+    *BEHIND_CODES,
+)
+
+
+def _names_http(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("http://", "https://")):
+        raise ValueError("it must start with http:// or https://, and name the server's HTTP port")
+    return url
 
 
 class ClickHouseSettings(EnvironmentSettings):
     # Such as https://user:password@host:8443/database. Unset, the engine is embedded.
-    clickhouse_url: SecretStr | None = None
+    clickhouse_url: Annotated[SecretStr, AfterValidator(_names_http)] | None = None
+    # Its name in the server's `remote_servers`. Set, the tables are replicated over its hosts.
+    clickhouse_cluster: str | None = Field(None, pattern=r"^[\w.{}-]+$")
+
+    @model_validator(mode="after")
+    def _require_a_server_for_a_cluster(self) -> Self:
+        if self.clickhouse_cluster and not self.clickhouse_url:
+            raise ValueError("TRACEWATCH_CLICKHOUSE_CLUSTER needs TRACEWATCH_CLICKHOUSE_URL")
+        return self
 
 
 class ClickHouse:
@@ -93,10 +128,14 @@ class ClickHouse:
 
     async def _run(self, lane: Lane, work: Callable[[Client], Result]) -> Result:
         loop = asyncio.get_running_loop()
-        try:
-            return await loop.run_in_executor(self._lanes[lane], self._with_client, work)
-        except ClickHouseError as error:
-            raise _explain(error, lane) from None
+        pauses = list(BEHIND_PAUSES_SECONDS)
+        while True:
+            try:
+                return await loop.run_in_executor(self._lanes[lane], self._with_client, work)
+            except ClickHouseError as error:
+                if not pauses or getattr(error, "code", None) not in BEHIND_CODES:
+                    raise _explain(error, lane) from None
+            await asyncio.sleep(pauses.pop(0))
 
     def _with_client(self, work: Callable[[Client], Result]) -> Result:
         try:
@@ -126,7 +165,8 @@ def _explain(error: ClickHouseError, lane: Lane) -> Exception:
 @asynccontextmanager
 async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
     """Opens the store, with its tables created. A process can hold one embedded store at a time."""
-    url = ClickHouseSettings.load().clickhouse_url
+    own = ClickHouseSettings.load()
+    url, cluster = own.clickhouse_url, own.clickhouse_cluster
     location: dict[str, Any]
     if url is None:
         location = {
@@ -141,22 +181,21 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
             # A pool of our own: a proxy set for downloads must not be handed traces.
             "pool_mgr": get_pool_manager(maxsize=THREADS_PER_LANE * len(get_args(Lane))),
         }
+    session = SESSION_SETTINGS | (CLUSTER_SETTINGS if cluster else {})
     clickhouse = ClickHouse(
-        partial(
-            clickhouse_connect.get_client, settings=SESSION_SETTINGS, tz_mode="aware", **location
-        )
+        partial(clickhouse_connect.get_client, settings=session, tz_mode="aware", **location)
     )
     try:
-        await _create_tables(clickhouse)
+        await _create_tables(clickhouse, create_statements(on_server=bool(url), cluster=cluster))
         yield clickhouse
     finally:
         await asyncio.to_thread(clickhouse.close)
 
 
-async def _create_tables(clickhouse: ClickHouse) -> None:
+async def _create_tables(clickhouse: ClickHouse, statements: Sequence[str]) -> None:
     try:
-        for statement in create_statements():
+        for statement in statements:
             await clickhouse.command(statement)
-    except (ClickHouseError, Unavailable, ValueError) as error:
+    except (ClickHouseError, TimedOut, Unavailable, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise SetupError(f"Cannot open the event store: {reason}") from error

@@ -136,12 +136,23 @@ EVENT_TABLES = (*TRACE_EVENT_TABLES, ISSUE_EVENTS)
 
 # The inbox forgets a trace once it is inserted, so inserts and merges must survive a power cut.
 _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+# The HTTP client sends an insert again when its answer is lost. Replicated tables know a repeat.
+_KNOWS_REPEATS = "non_replicated_deduplication_window = 100"
+# The path names no shard, so every host of the cluster holds every row and can answer alone.
+_REPLICA = "'/clickhouse/tables/tracewatch/{database}/{table}', '{replica}'"
 
 
-def create_statements() -> list[str]:
-    return [
-        f"""CREATE TABLE IF NOT EXISTS {table.name} ({table.columns})
-        ENGINE = {table.engine} PARTITION BY toYYYYMMDD(received_at) ORDER BY ({table.order_by})
-        SETTINGS {_DURABLE}, {table.settings}"""
-        for table in (DOCUMENTS, *EVENT_TABLES)
-    ]
+def create_statements(*, on_server: bool, cluster: str | None = None) -> list[str]:
+    """Each may be run again, and by several replicas at once."""
+
+    def create(table: Table) -> str:
+        name, engine, settings = table.name, table.engine, f"{_DURABLE}, {table.settings}"
+        if cluster:
+            name, engine = f"{name} ON CLUSTER '{cluster}'", f"Replicated{engine}({_REPLICA})"
+        elif on_server:
+            settings += f", {_KNOWS_REPEATS}"
+        return f"""CREATE TABLE IF NOT EXISTS {name} ({table.columns})
+        ENGINE = {engine} PARTITION BY toYYYYMMDD(received_at) ORDER BY ({table.order_by})
+        SETTINGS {settings}"""
+
+    return [create(table) for table in (DOCUMENTS, *EVENT_TABLES)]

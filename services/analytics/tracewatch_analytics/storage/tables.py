@@ -93,6 +93,7 @@ discards = Table(
     Column("id", RowId, primary_key=True),
     Column("first_position", BigInteger, nullable=False),
     Column("last_position", BigInteger, nullable=False),
+    Column("due_at", BigInteger, nullable=False, default=0),
     sqlite_autoincrement=True,
 )
 

@@ -64,6 +64,7 @@ def _create_ingest_tables() -> None:
         sa.Column("id", RowId, primary_key=True),
         sa.Column("first_position", sa.BigInteger, nullable=False),
         sa.Column("last_position", sa.BigInteger, nullable=False),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
         sqlite_autoincrement=True,
     )
 

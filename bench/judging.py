@@ -7,15 +7,13 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import gzip
-import json
 import random
 import time
 from collections import defaultdict
 from itertools import cycle, islice
-from pathlib import Path
 
 from bench.harness import main, report
+from bench.labelled import read_corpus
 from tests.support.stack import MODEL_CACHE
 from tracewatch_learning import judging
 
@@ -23,12 +21,10 @@ BATCH_SIZE = 128
 
 
 def run(bench):
-    folder = Path(os.environ.get("CORPUS", "../shared/corpus"))
+    corpus, _, monitors = read_corpus()
     agents = defaultdict(list)
-    for path in sorted(folder.glob("*.traces.jsonl.gz")):
-        for trace in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):
-            agents[trace["name"]].append(trace)
-    monitors = json.loads((folder / "monitors.json").read_text())
+    for trace in corpus:
+        agents[trace["name"]].append(trace)
     encoder = judging.load_encoder(cache=MODEL_CACHE)
 
     extracting = one = twenty = size = 0

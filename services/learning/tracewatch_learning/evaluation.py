@@ -72,14 +72,25 @@ Tallies = dict[tuple[str, str], Tally]
 def evaluate_folder(
     folder: Path, documents: Iterable[Document], reviews: int, splits: int
 ) -> list[Row]:
-    """A row for each monitor, count and stage, then their means."""
     monitors = _read(folder / "monitors.json", list[LabelledMonitor])
     has_groups = (folder / "groups.json").exists()
     groups = _read(folder / "groups.json", dict[str, str]) if has_groups else {}
     encoder = _encoder()
-    agents = _features_by_agent(encoder, iter(documents))
+    agents = features_by_agent(encoder, iter(documents))
     for monitor in monitors:
         _check_labels(monitor, agents[monitor.agent_name])
+    return evaluate_all(encoder, monitors, agents, groups, reviews, splits)
+
+
+def evaluate_all(
+    encoder: Encoder,
+    monitors: Iterable[LabelledMonitor],
+    agents: Mapping[str, Traces],
+    groups: Mapping[str, str],
+    reviews: int,
+    splits: int,
+) -> list[Row]:
+    """A row for each monitor, count and stage, then their means."""
     results = [
         (monitor, evaluate(encoder, monitor, agents[monitor.agent_name], groups, reviews, splits))
         for monitor in monitors
@@ -127,7 +138,7 @@ def _encoder() -> Encoder:
         raise SetupError(str(error)) from None
 
 
-def _features_by_agent(encoder: Encoder, documents: Iterator[Document]) -> Mapping[str, Traces]:
+def features_by_agent(encoder: Encoder, documents: Iterator[Document]) -> Mapping[str, Traces]:
     agents: dict[str, dict[str, Features]] = defaultdict(dict)
     while batch := list(islice(documents, BATCH_SIZE)):
         for document, features in zip(batch, judging.extract_features(encoder, batch), strict=True):

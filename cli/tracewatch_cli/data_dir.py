@@ -19,8 +19,8 @@ LOCK_WAIT_SECONDS = 2.0
 
 
 @contextmanager
-def locked(data_dir: Path, url: str) -> Iterator[int]:
-    """Gives the lock's descriptor. It is held until every process that inherits it has ended."""
+def locked(data_dir: Path, url: str) -> Iterator[None]:
+    """The lock is held until every process that inherits it has ended."""
     try:
         if not any(data_dir.iterdir()):
             (data_dir / ".gitignore").write_text("*\n")
@@ -31,7 +31,7 @@ def locked(data_dir: Path, url: str) -> Iterator[int]:
         _acquire(lock.fileno(), data_dir)
         lock.truncate(0)
         print(url, file=lock, flush=True)
-        yield lock.fileno()
+        yield
 
 
 def kept_secret(path: Path) -> str:

@@ -57,7 +57,7 @@ def up(
     """Run everything on this machine."""
     from tracewatch_cli.up import up
 
-    uvloop.run(up(Settings.load(data_dir=data_dir, port=port, grpc_port=grpc_port), demo=demo))
+    up(Settings.load(data_dir=data_dir, port=port, grpc_port=grpc_port), demo=demo)
 
 
 @app.command()

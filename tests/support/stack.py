@@ -102,7 +102,7 @@ class Stack:
         """The process that runs one part now."""
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.NoSuchProcess):
-                if child.cmdline()[-1:] == [name]:
+                if " ".join(child.cmdline()).split() == ["tracewatch", name]:
                     return child
         raise LookupError(f"{name} is not running")
 

@@ -1,5 +1,6 @@
 """Puts the analytics service together."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -28,6 +29,8 @@ from tracewatch_common.settings import Settings
 
 @asynccontextmanager
 async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[None]:
+    # chDB loads Arrow and NumPy if it can, which takes 35 MB for formats that we do not use.
+    sys.modules.setdefault("pyarrow", None)  # type: ignore[arg-type]
     async with open_access_control(settings) as access, open_stores(settings, clock) as stores:
         prices = PriceStore(stores.database, clock)
         feed = FeedServicer(stores)

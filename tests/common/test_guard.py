@@ -56,6 +56,7 @@ def test_the_read_scope_changes_nothing():
     assert {binding.path for binding in bindings if binding.verb != "GET"} <= {
         "/projects/{project_id}/analytics/query",
         "/projects/{project_id}/monitor-previews",
+        "/sign-in-links",  # Which stand for the same key.
     }
 
 

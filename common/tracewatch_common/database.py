@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,11 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from tracewatch_common.background import repeating
 from tracewatch_common.errors import SetupError, Unavailable
 from tracewatch_common.migrations import upgrade
 from tracewatch_common.settings import Settings
+from tracewatch_common.sqlite_log import keep_log_empty
 
 SQLITE_PRAGMAS = (
     "busy_timeout = 30000",
@@ -104,15 +107,19 @@ def upsert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sql
 @asynccontextmanager
 async def open_database(settings: Settings, name: str, revisions: Path) -> AsyncIterator[Database]:
     """Opens the store called `name`, migrated to the newest Alembic revision in `revisions`."""
+    upkeep: AbstractAsyncContextManager[None] = nullcontext()
     if settings.database_url is None:
-        engine = _sqlite_engine(settings.make_data_dir() / f"{name}.db")
+        path = settings.make_data_dir() / f"{name}.db"
+        engine = _sqlite_engine(path)
+        upkeep = repeating(f"Emptying the log of {path.name}", partial(keep_log_empty, path))
     else:
         engine = _postgres_engine(settings.database_url.get_secret_value(), schema=name)
     try:
         with _explaining_failure_to_open(name):
             async with engine.execution_options(writes=True).begin() as connection:
                 await connection.run_sync(upgrade, name, revisions)
-        yield Database(engine)
+        async with upkeep:
+            yield Database(engine)
     finally:
         await engine.dispose()
 

@@ -11,7 +11,7 @@ from tests.support.schemas import differences
 from tracewatch_analytics.ingest.arrivals import Outcome
 from tracewatch_analytics.settings import TraceSettings
 from tracewatch_analytics.storage.tables import agents, inbox, metadata
-from tracewatch_analytics.traces.erasure import mark_erased
+from tracewatch_analytics.traces.erasure import find_traces, mark_erased, mark_project_erased
 from tracewatch_common.errors import Unavailable
 
 STEPS = [{"name": "chat", "type": "generation"}, {"name": "pay", "type": "tool", "error": "no"}]
@@ -26,6 +26,12 @@ def trace(trace_id, **fields):
 async def read_sql(pipeline, query):
     async with pipeline.stores.database.read() as connection:
         return [tuple(row) for row in await connection.execute(query)]
+
+
+async def rows_on_disk(pipeline):
+    """The counts that occur among the tables, hidden rows included."""
+    parts = "FROM system.parts WHERE active AND database = currentDatabase()"
+    return {rows for (rows,) in await pipeline.select(f"SELECT sum(rows) {parts} GROUP BY table")}
 
 
 @contextmanager
@@ -207,5 +213,29 @@ async def test_erasure_takes_a_trace_off_the_disk(pipeline):
     await pipeline.load()
     await mark_erased(pipeline.stores, PROJECT, ["gone"])
     await pipeline.load()
-    stored = "SELECT table, sum(rows) FROM system.parts WHERE active GROUP BY table"
-    assert {rows for _, rows in await pipeline.select(stored)} == {1}
+    assert await rows_on_disk(pipeline) == {1}
+
+
+async def test_a_project_is_erased_in_many_steps_and_others_stay(pipeline, monkeypatch):
+    await pipeline.send(trace("a"), project="another")
+    await pipeline.send(*map(trace, "abcd"))
+    await pipeline.load()
+    await pipeline.send(trace("waiting"))
+    monkeypatch.setattr("tracewatch_analytics.traces.erasure.CHUNK_SIZE", 2)
+    monkeypatch.setattr("tracewatch_analytics.loading.batch.MAX_BATCH_TRACES", 3)
+    await mark_project_erased(pipeline.stores, PROJECT)
+    await pipeline.load()
+    assert await pipeline.select("SELECT project_id FROM documents") == [("another",)]
+    assert await rows_on_disk(pipeline) == {1}
+
+
+async def test_a_threads_trace_is_found_while_its_late_spans_load(pipeline):
+    async def find():
+        assert await find_traces(pipeline.stores, PROJECT, "thread_id", "chat") == [TRACE_ID]
+
+    await pipeline.send(trace("in the same part"))
+    await pipeline.export(export(span(1, None, {"session.id": "chat"})))
+    await pipeline.load(seconds=2)
+    await pipeline.export(export(span(2, 1, TOOL)))
+    with before_next_insert(pipeline, "traces", find):
+        await pipeline.load(seconds=2)

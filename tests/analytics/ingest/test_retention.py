@@ -45,7 +45,8 @@ async def test_content_goes_14_days_after_arrival_and_events_after_90(pipeline):
     assert await pipeline.counts() == (0, 1, 1, 1, 1)
     assert await pipeline.send(IMPORTED) == [Outcome.DUPLICATE]
     await let_pass(pipeline, days=1)
-    assert await pipeline.select("SELECT name FROM system.parts WHERE active AND rows") == []
+    parts = "SELECT name FROM system.parts WHERE active AND rows AND database = currentDatabase()"
+    assert await pipeline.select(parts) == []
     assert await scalar(pipeline, select(func.count()).select_from(ledger)) == 0
     assert await scalar(pipeline, select(agents.c.lifetime_traces)) == 1
 

@@ -73,7 +73,8 @@ async def read_due(connection: AsyncConnection, now: int, head: int) -> list[Ite
         .limit(MAX_BATCH_TRACES)
     )
     candidates = [Item(*row) for row in (await connection.execute(due)).all()]
-    sizes = accumulate(item.size for item in candidates)
+    # An erased trace's stored document is not read.
+    sizes = accumulate(item.waiting_size if item.is_erased else item.size for item in candidates)
     items = candidates[: max(1, sum(size <= MAX_BATCH_BYTES for size in sizes))]
     for item in items:
         head = item.position = head + (2 if item.old_position else 1)

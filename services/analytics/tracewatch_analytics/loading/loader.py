@@ -135,9 +135,7 @@ class Loader:
         rows = await asyncio.to_thread(build_rows, items, stored, await self._prices.book())
 
         if erased := [item for item in items if item.is_erased]:
-            await erase_rows(
-                clickhouse, [item.old_position for item in erased if item.old_position]
-            )
+            await erase_rows(self._stores, erased)
         # An old document stays until the batch is published, since another attempt would need it.
         replaced = [(old, old) for item in items if item.row and (old := item.old_position)]
         await _finish_all(

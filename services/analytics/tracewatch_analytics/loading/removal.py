@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy import delete, select
 
+from tracewatch_analytics.loading.batch import Item
 from tracewatch_analytics.storage.bulk import CHUNK_SIZE
 from tracewatch_analytics.storage.clickhouse import ClickHouse
 from tracewatch_analytics.storage.schema import DOCUMENTS, TRACE_EVENT_TABLES, Table
 from tracewatch_analytics.storage.stores import Stores
-from tracewatch_analytics.storage.tables import discards
+from tracewatch_analytics.storage.tables import discards, ledger
 
 TRACE_TABLES = (DOCUMENTS, *TRACE_EVENT_TABLES)
 
@@ -38,11 +39,27 @@ async def hide_rows(
             )
 
 
-async def erase_rows(clickhouse: ClickHouse, positions: Sequence[int]) -> None:
-    """Takes the rows off the disk too, with any earlier versions that were only hidden."""
-    await hide_rows(clickhouse, TRACE_TABLES, [(position, position) for position in positions])
-    for table in TRACE_TABLES:
-        await clickhouse.command(f"ALTER TABLE {table.name} APPLY DELETED MASK")
+async def erase_rows(stores: Stores, erased: Sequence[Item]) -> None:
+    """Takes the rows off the disk too, with any earlier versions that were only hidden.
+
+    That rewrites whole parts, so of a long erasure's batches only the last does it.
+    """
+    clickhouse = stores.clickhouse
+    positions = [(old, old) for item in erased if (old := item.old_position)]
+    await hide_rows(clickhouse, TRACE_TABLES, positions)
+    one_more = select(ledger.c.due_at).where(ledger.c.due_at == 0).offset(len(erased)).limit(1)
+    async with stores.database.read() as connection:
+        if (await connection.execute(one_more)).first():
+            return
+    with_hidden_rows = await clickhouse.query(
+        """SELECT DISTINCT table, partition_id FROM system.parts
+        WHERE database = currentDatabase() AND table IN {tables:Array(String)}
+            AND active AND has_lightweight_delete""",
+        {"tables": [table.name for table in TRACE_TABLES]},
+        lane="writes",
+    )
+    for table, day in with_hidden_rows:
+        await clickhouse.command(f"ALTER TABLE {table} APPLY DELETED MASK IN PARTITION ID '{day}'")
 
 
 def _within(ranges: Collection[tuple[int, int]]) -> str:

@@ -19,9 +19,10 @@
     <max_thread_pool_free_size>16</max_thread_pool_free_size>
 
     <merge_tree>
-        <!-- Until then a merged or dropped part still takes its space. -->
-        <old_parts_lifetime>5</old_parts_lifetime>
-        <cleanup_delay_period>5</cleanup_delay_period>
-        <max_cleanup_delay_period>30</max_cleanup_delay_period>
+        <!-- Until then a merged or dropped part still takes its space, and holds what was erased. -->
+        <old_parts_lifetime>2</old_parts_lifetime>
+        <cleanup_delay_period>2</cleanup_delay_period>
+        <cleanup_delay_period_random_add>0</cleanup_delay_period_random_add>
+        <max_cleanup_delay_period>5</max_cleanup_delay_period>
     </merge_tree>
 </clickhouse>

@@ -1,6 +1,10 @@
 """SQLite keeps the pages of deleted rows, and its log, at the largest they have been."""
 
+import asyncio
+from pathlib import Path
+
 from tracewatch_analytics.storage.stores import Stores
+from tracewatch_common.sqlite_log import empty_log
 
 # Few enough that ingest, which waits for each step, does not notice.
 PAGES_PER_STEP = 2000
@@ -13,7 +17,7 @@ async def free_space(stores: Stores) -> None:
         free_pages = (await connection.exec_driver_sql("PRAGMA freelist_count")).scalar_one()
     for _ in range(0, free_pages, PAGES_PER_STEP):
         await _run_script(stores, f"PRAGMA incremental_vacuum({PAGES_PER_STEP})")
-    await _run_script(stores, "PRAGMA wal_checkpoint(TRUNCATE)")
+    await asyncio.to_thread(empty_log, Path(str(connection.engine.url.database)))
 
 
 async def _run_script(stores: Stores, script: str) -> None:

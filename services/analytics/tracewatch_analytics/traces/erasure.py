@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select, update
 
-from tracewatch_analytics.storage.bulk import chunks
+from tracewatch_analytics.storage.bulk import CHUNK_SIZE, chunks
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import TraceState, inbox, ledger
 from tracewatch_analytics.traces.trace import decode_document, shorten
@@ -23,6 +23,8 @@ async def find_traces(stores: Stores, project_id: str, label: str, value: str) -
         f"""SELECT trace_id FROM traces
         WHERE project_id = {{project_id:String}} AND {label} = {{value:String}}""",
         {"project_id": project_id, "value": shorten(value)},
+        # While late spans load, the trace's only row is the hidden one that they replace.
+        {"apply_deleted_mask": 0},
     )
     return list(trace_ids.union(trace_id for (trace_id,) in rows))
 
@@ -40,6 +42,18 @@ async def mark_erased(stores: Stores, project_id: str, trace_ids: Sequence[str])
                 )
                 .values(state=TraceState.ERASED.value, due_at=0)
             )
+
+
+async def mark_project_erased(stores: Stores, project_id: str) -> None:
+    """In short transactions, between which ingest goes on. Traces that arrive later stay."""
+    page = select(ledger.c.trace_id).order_by(ledger.c.trace_id).limit(CHUNK_SIZE)
+    page = page.where(ledger.c.project_id == project_id, ledger.c.state != TraceState.ERASED)
+    page = page.where(ledger.c.received_at <= stores.now())
+    trace_ids: Sequence[str] = [""]
+    while trace_ids:
+        async with stores.database.read() as connection:
+            found = await connection.scalars(page.where(ledger.c.trace_id > trace_ids[-1]))
+        await mark_erased(stores, project_id, trace_ids := found.all())
 
 
 async def wait_until_erased(stores: Stores, project_id: str) -> None:

@@ -56,13 +56,17 @@ class TraceServicer(TraceServiceServicer):
     async def DeleteTraces(
         self, request: pb.DeleteTracesRequest, context: Context
     ) -> pb.DeleteTracesResponse:
-        given = [name for name in ("trace_ids", "thread_id", "user_id") if getattr(request, name)]
+        choices = ("trace_ids", "thread_id", "user_id", "all_traces")
+        given = [name for name in choices if getattr(request, name)]
         if len(given) != 1:
-            raise InvalidInput("Give exactly one of trace_ids, thread_id and user_id")
-        trace_ids = list(request.trace_ids) or await erasure.find_traces(
-            self._stores, request.project_id, given[0], getattr(request, given[0])
-        )
-        await erasure.mark_erased(self._stores, request.project_id, trace_ids)
+            raise InvalidInput("Give exactly one of trace_ids, thread_id, user_id and all_traces")
+        if request.all_traces:
+            await erasure.mark_project_erased(self._stores, request.project_id)
+        else:
+            trace_ids = list(request.trace_ids) or await erasure.find_traces(
+                self._stores, request.project_id, given[0], getattr(request, given[0])
+            )
+            await erasure.mark_erased(self._stores, request.project_id, trace_ids)
         self._loader_wakeup.notify()
         await erasure.wait_until_erased(self._stores, request.project_id)
         return pb.DeleteTracesResponse()

@@ -110,7 +110,7 @@ def test_a_bug_is_logged_by_its_type_and_place_without_its_message():
     line = LineFormatter("analytics", Settings()).format(record)
 
     assert "ValueError" in line
-    assert "test_operation.py" in line
+    assert "test_observing.py" in line
     assert text not in line
 
 

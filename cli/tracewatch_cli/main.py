@@ -87,6 +87,28 @@ def import_traces(
             raise typer.Exit(1)
 
 
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The new file, such as monday.tar.gz.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Save the embedded stores to one file, while Tracewatch runs or not."""
+    from tracewatch_cli.backup.commands import back_up
+
+    back_up(Settings.load(data_dir=data_dir), file)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="What `backup` wrote.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Fill a data directory that holds no data from a backup."""
+    from tracewatch_cli.backup.commands import restore
+
+    restore(Settings.load(data_dir=data_dir), file)
+
+
 app.command()(access.sign_in)
 app.command()(analytics.query)
 app.command()(analytics.view)

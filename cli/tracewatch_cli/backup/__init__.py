@@ -1,0 +1,1 @@
+"""`tracewatch backup` and `tracewatch restore`, for the embedded stores."""

@@ -7,6 +7,7 @@ from google.protobuf.message_factory import GetMessageClass
 from starlette.responses import Response
 
 from tracewatch_common.errors import NotFound
+from tracewatch_common.protos import field_rules
 from tracewatch_gateway.dashboard.visit import Visit
 from tracewatch_gateway.responses import json_response
 from tracewatch_gateway.rest.bindings import all_bindings
@@ -20,7 +21,10 @@ async def make_call(visit: Visit) -> Response:
         raise NotFound("There is no such call")
     request = request_type()
     merge_json(request, await visit.body())
-    return json_response(to_json(await visit.call(request)))
+    answer = await visit.call(request)
+    # What REST answers in a header, such as the board's ETag, a script needs as well.
+    headers = {f.name: value for f, value in answer.ListFields() if field_rules(f).header}
+    return json_response(to_json(answer) | headers)
 
 
 @cache

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 
 from sqlalchemy import select
@@ -13,7 +14,7 @@ from tracewatch_monitors.feedback.corrections import NOT_UNDONE, record_correcti
 from tracewatch_monitors.feedback.explaining import explain_inclusions
 from tracewatch_monitors.feedback.outbox import deliver_now_or_later
 from tracewatch_monitors.monitors.lookup import NamesMonitor, find_monitor, lock_monitor
-from tracewatch_monitors.peers import Peers
+from tracewatch_monitors.peers import OUTAGES, Peers
 from tracewatch_monitors.results.standing import Answer
 from tracewatch_monitors.store import AnyRow, Store
 from tracewatch_monitors.tables import corrections, traces
@@ -67,7 +68,16 @@ class FeedbackServicer(FeedbackServiceServicer):
             )
             for row in page
         ]
+        if request.include_previews:
+            with suppress(*OUTAGES):
+                await self._add_previews(monitor.project_id, feedback)
         return pb.ListFeedbackResponse(feedback=feedback, next_cursor=next_cursor)
+
+    async def _add_previews(self, project_id: str, feedback: list[pb.Correction]) -> None:
+        headers = await self._peers.retained_traces(project_id, [c.trace_id for c in feedback])
+        for correction in feedback:
+            if header := headers.get(correction.trace_id):
+                correction.input_preview = header.input_preview
 
     async def _correct(self, request: NamesMonitor, given: Iterable[Given]) -> list[pb.Correction]:
         async with self._store.read() as connection:

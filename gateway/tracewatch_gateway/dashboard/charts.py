@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, groupby
+from itertools import count, groupby, pairwise
 from typing import Any, NamedTuple
 
 # As many as the stylesheet has colours that can be told apart.
@@ -12,6 +12,7 @@ MAX_SERIES = 6
 MAX_DATE_LABELS = 6
 GRID_STEPS = 4
 BAR_SHARE = 0.7
+MARK_LABEL_WIDTH = 14
 
 Values = Sequence[float | None]
 Points = Sequence[Mapping[str, Any]]
@@ -62,6 +63,11 @@ class Chart:
                 columns[self.dates.index(mark["date"])].append(mark)
         return columns
 
+    def roomy(self, marked: Iterable[int]) -> set[int]:
+        """The marked columns that have room for a label before the next mark or the edge."""
+        edges = pairwise([*sorted(marked), len(self.dates) - 1])
+        return {at for at, until in edges if self.x(until) - self.x(at) >= MARK_LABEL_WIDTH}
+
 
 def lines(points: Points, names: Mapping[str, str]) -> Chart:
     """`names` gives the keys to draw, and what to call each."""
@@ -96,10 +102,20 @@ def bars_by_name(points: Points, beside: Chart | None = None) -> Chart:
     return _stack(points, series)
 
 
-def sparkline(points: Points, key: str, *, as_bars: bool) -> str:
-    values = [point[key] for point in points]
-    top = max((value or 0 for value in values), default=0) or 1
-    return next(_bars([values], top)) if as_bars else _line(values, top)
+def fits(buckets: Points, *, as_counts: bool, with_faults: bool) -> Chart:
+    """A monitor's series. Faults are among the fits, so a stacked bar takes the two apart."""
+    points = []
+    for bucket in buckets:
+        seen, fit, wrong = bucket["traces_seen"], bucket["fit_count"], bucket["occurrence_count"]
+        if as_counts:
+            points.append({"date": bucket["date"], "fit": fit - wrong, "wrong": wrong})
+        else:
+            share = wrong / seen if seen else None
+            points.append({"date": bucket["date"], "fit": bucket["rate"], "wrong": share})
+    names = {"fit": "Fits"}
+    if with_faults:
+        names = {"fit": "Other fits" if as_counts else "Fits", "wrong": "Fits, and got it wrong"}
+    return bars(points, names) if as_counts else lines(points, names)
 
 
 def area_under(line: str) -> str:

@@ -84,6 +84,13 @@ def ago(text: str) -> str:
     return "just now"
 
 
+def cell(value: str | float | None) -> str:
+    """A value of a query's row, of whatever type."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return (value or '""') if isinstance(value, str) else decimal(value)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -121,6 +128,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "moment": moment,
     "ago": ago,
+    "cell": cell,
     "counted": counted,
     "label": label,
     "around": around,

@@ -82,6 +82,7 @@ def build_site(services: Services, bodies: BodyReader) -> ASGIApp:
         *(route("GET", PROJECT + path, _page(show)) for path, show in PROJECT_PAGES.items()),
         route("GET", "/sign-in", sessions.sign_in_page),
         route("GET", "/", _page(_open_first_project)),
+        route("GET", PROJECT + "/{rest:path}", _page(_not_found)),
         route("GET", "/{rest:path}", _page(_not_found)),
     ]
     return _with_headers(Router(routes))

@@ -40,16 +40,7 @@ async def show(visit: Visit) -> Response:
         "rate_alert": _read_rate_alert(visit),
     }
     answers: Json = dict(zip(reads, await asyncio.gather(*reads.values()), strict=True))
-    fit_parts = list(map(_split_fits, answers["counted"]["summary"]["series"]))
-    return await visit.page(
-        "monitor/page.html", period=period, tab=tab, fit_parts=fit_parts, **answers
-    )
-
-
-def _split_fits(bucket: Json) -> Json:
-    """Occurrences are among the fits, so a stacked bar needs the two apart."""
-    wrong = bucket["occurrence_count"]
-    return {"date": bucket["date"], "right": bucket["fit_count"] - wrong, "wrong": wrong}
+    return await visit.page("monitor/page.html", period=period, tab=tab, **answers)
 
 
 def _read_tab(visit: Visit, tab: str, period: Period) -> Awaitable[Json]:
@@ -62,11 +53,9 @@ def _read_tab(visit: Visit, tab: str, period: Period) -> Awaitable[Json]:
             limit=TRACES_PER_PAGE,
             cursor=cursor,
         )
-    lists = {
-        "feedback": ListFeedbackRequest,
-        "issues": ListMonitorIssuesRequest,
-        "runs": ListRunsRequest,
-    }
+    if tab == "feedback":
+        return visit.read(ListFeedbackRequest, include_previews=True, cursor=cursor)
+    lists = {"issues": ListMonitorIssuesRequest, "runs": ListRunsRequest}
     return visit.read(lists[tab], cursor=cursor)
 
 

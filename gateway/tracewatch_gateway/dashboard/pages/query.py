@@ -26,14 +26,16 @@ async def show(visit: Visit) -> Response:
         result = await visit.read(RunQueryRequest, **query)
     except (InvalidInput, TimedOut) as error:
         result = {"refusal": str(error), "rows": []}
+    columns = _columns(form, result["rows"])
     return await visit.page(
         "analytics/query.html",
         tab="query",
         period=form.period,
         form=form,
         result=result,
-        columns=_columns(form, result["rows"]),
-        quoted_body=shlex.quote(json.dumps(query, indent=2)),
+        columns=columns,
+        shares=_shares(result["rows"], columns[len(form.groups)]),
+        quoted_body=shlex.quote(_key_to_a_line(query)),
     )
 
 
@@ -59,6 +61,18 @@ def _columns(form: QueryForm, rows: list[Json]) -> list[str]:
     """In the form's order. A cost measure answers under keys of its own, not under its alias."""
     wanted = [*form.aliases(), *COST_COLUMNS]
     return [column for column in wanted if column in rows[0]] if rows else form.aliases()
+
+
+def _key_to_a_line(query: Json) -> str:
+    pairs = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in query.items())
+    return "{" + ",\n       ".join(pairs) + "}"
+
+
+def _shares(rows: list[Json], column: str) -> list[float]:
+    """Each row's value against the greatest, for its bar."""
+    values = [row[column] or 0 for row in rows]
+    greatest = max(values, default=0) or 1
+    return [value / greatest for value in values]
 
 
 def _inert(cell: Any) -> Any:

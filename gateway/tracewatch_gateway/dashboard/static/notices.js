@@ -26,8 +26,9 @@ export async function attempt(source, work) {
     await work();
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    if (problem) Object.assign(problem, { textContent: `${error.message}.`, hidden: false });
-    else toast(`${error.message}.`, { bad: true });
+    if (!problem) return toast(`${error.message}.`, { bad: true });
+    Object.assign(problem, { textContent: `${error.message}.`, hidden: false });
+    problem.scrollIntoView({ block: "nearest" });
   } finally {
     source.ariaBusy = null;
   }

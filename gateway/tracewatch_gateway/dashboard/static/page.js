@@ -4,7 +4,6 @@ import { morph, on, parse } from "./dom.js";
 
 export const page = document.getElementById("page");
 const stale = document.getElementById("stale");
-const TEXT_INPUT = "input:not([type=checkbox], [type=radio])";
 
 let loading = new AbortController();
 let timer;
@@ -66,15 +65,16 @@ function isHeld() {
   return document.hidden || page.querySelector(busy);
 }
 
+// The field being typed in is left alone: setting it would move the caret, or cut a date short.
 function showFilters() {
-  const typing = document.activeElement.closest(TEXT_INPUT);
-  const typed = typing?.value;
-  for (const form of page.querySelectorAll("[data-filters]")) form.reset();
-  if (typing) typing.value = typed;
+  for (const option of page.querySelectorAll("[data-filters] option")) option.selected = option.defaultSelected;
+  for (const input of page.querySelectorAll("[data-filters] input:not(:focus)")) input.value = input.defaultValue;
 }
 
 function applyFilters(form, event) {
   event.preventDefault();
+  // A date changes at each digit of its year.
+  if (!form.checkValidity()) return;
   const entries = [...new FormData(form)];
   // Where a name repeats, even a blank value holds a place.
   const repeats = (name) => entries.filter(([other]) => other === name).length > 1;

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 from tests.support.stack import Stack
 from tests.support.waiting import eventually
-from tracewatch_cli.demo.script import MONITORS
+from tracewatch_cli.demo.script import MONITORS, SHOPPING_MONITORS
 from tracewatch_cli.demo.traces import traces_of_hour
 
 
@@ -21,11 +21,18 @@ def test_the_demo_has_a_month_of_traces_that_its_monitors_keep_counting(tmp_path
             return stack.api.get(path).json()["monitors"]
 
         monitors = read_monitors()
+        board = stack.api.get(f"/projects/{project['id']}/monitor-board").json()
+        issues = stack.api.get("/issues", params={"project_id": project["id"]}).json()["issues"]
         seen = monitors[0]["summary"]["traces_seen"]
         eventually(lambda: read_monitors()[0]["summary"]["traces_seen"] > seen)
 
     assert project["name"] == "Demo"
-    assert [monitor["name"] for monitor in monitors] == [words["name"] for words in MONITORS]
+    assert [monitor["name"] for monitor in monitors] == [
+        words["name"] for words in (*MONITORS, *SHOPPING_MONITORS)
+    ]
+    assert [len(group["monitor_ids"]) for group in board["groups"]] == [5, 4]
+    behaviors = {monitor["id"] for monitor in monitors if monitor["kind"] == "tool"}
+    assert {issue["monitor_id"] for issue in issues} == behaviors
     assert seen > 2000
     for monitor in monitors:
         summary = monitor["summary"]

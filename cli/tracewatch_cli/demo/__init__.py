@@ -1,1 +1,1 @@
-"""`tracewatch up --demo`: a made-up support agent, sent in through the public API."""
+"""`tracewatch up --demo`: a made-up shop's agents, sent in through the public API."""

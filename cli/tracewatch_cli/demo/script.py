@@ -1,6 +1,9 @@
-"""What the made-up customers and their support agent say. `{order}` is an order number."""
+"""What the made-up customers and a shop's two agents say. `{order}` is an order number."""
 
 from dataclasses import dataclass
+
+SUPPORT_AGENT = "demo-support-agent"
+SHOPPING_AGENT = "demo-shopping-agent"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,30 @@ HUMAN_WANTED = Topic(
     tools=("open_ticket",),
     answer="I have passed this to the support team, who will reply today.",
 )
-TOPICS = (ORDER_STATUS, REFUND, ADDRESS_CHANGE, PRODUCT_QUESTION, CANCELLATION, HUMAN_WANTED)
+GIFT_SEARCH = Topic(
+    share=12,
+    questions=(
+        "I need a birthday present for someone who likes hiking.",
+        "Can you suggest a housewarming gift?",
+        "What would you recommend for a keen cook?",
+    ),
+    tools=("search_catalog", "check_stock"),
+    answer="I found three good choices that are in stock, and have put them in your list.",
+)
+DISCOUNT = Topic(
+    share=6,
+    questions=(
+        "Is there a discount code for new customers?",
+        "Do you have a coupon for the rain jacket?",
+        "Can I get a discount if I buy two kettles?",
+    ),
+    tools=("list_offers",),
+    answer="The code WELCOME10 takes a tenth off your basket.",
+)
+TOPICS = {
+    SUPPORT_AGENT: (ORDER_STATUS, REFUND, ADDRESS_CHANGE, CANCELLATION, HUMAN_WANTED),
+    SHOPPING_AGENT: (PRODUCT_QUESTION, GIFT_SEARCH, DISCOUNT),
+}
 
 COMPLAINTS = (
     "This is the third time I am asking and I am really fed up!",
@@ -89,14 +115,29 @@ APOLOGY = "Sorry, I could not do that because of a problem on our side. Please t
 TOOL_ERRORS = ("TimeoutError: no answer after 5 s", "ConnectionError: the service is unavailable")
 
 MONITORS = (
-    {"name": "User is frustrated", "kind": "signal"},
-    {"name": "User asks for a refund", "kind": "signal"},
-    {"name": "User wants to cancel their subscription", "kind": "signal"},
-    {"name": "A tool call failed", "kind": "signal"},
+    {"name": "User is frustrated", "template": "frustration"},
     {
         "name": "Confirms only real refunds",
         "kind": "tool",
         "expected_behavior": "The user asks for a refund. The agent says the refund is issued "
         "only after the refund tool has succeeded.",
     },
+    {"name": "A tool call failed", "template": "tool_failure"},
+    {"name": "User asks for a refund", "kind": "signal"},
+    {"name": "User wants to cancel their subscription", "kind": "signal"},
+    {
+        "name": "Checks an order before changing it",
+        "kind": "tool",
+        "expected_behavior": "The agent calls look_up_order before update_address.",
+    },
+    {"name": "User asks for a human", "template": "escalation"},
+)
+SHOPPING_MONITORS = (
+    {
+        "name": "Searches without looping",
+        "kind": "tool",
+        "expected_behavior": "The user asks for a gift or a recommendation. The agent never "
+        "repeats a call to search_catalog with the same arguments.",
+    },
+    {"name": "User asks for a discount", "kind": "signal"},
 )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from tracewatch_cli.client import Client
 from tracewatch_cli.demo import script
-from tracewatch_cli.demo.traces import AGENT, Json, make_trace, traces_of_hour
+from tracewatch_cli.demo.traces import Json, make_trace, traces_of_hour
 from tracewatch_common.clock import utc_now
 from tracewatch_common.errors import Unavailable
 
@@ -17,9 +17,7 @@ TRICKLE_SECONDS = 10
 
 async def run_demo(client: Client, project_id: str) -> None:
     sent = await asyncio.to_thread(_send_history, client, project_id, utc_now())
-    print(
-        f"The demo holds {sent:,} made-up traces of {AGENT}. Learning its monitors...", flush=True
-    )
+    print(f"The demo holds {sent:,} made-up traces. Learning its monitors...", flush=True)
     await asyncio.to_thread(_create_monitors, client, project_id)
     while True:
         monitors = await asyncio.to_thread(_read_monitors, client, project_id)
@@ -37,8 +35,9 @@ async def run_demo(client: Client, project_id: str) -> None:
 
 def _send_history(client: Client, project_id: str, now: datetime) -> int:
     this_hour = now.replace(minute=0, second=0, microsecond=0)
-    hours = [this_hour - timedelta(hours=ago) for ago in range(HISTORY_HOURS - 1, 0, -1)]
-    traces = [trace for hour in hours for trace in traces_of_hour(hour)]
+    hours = [this_hour - timedelta(hours=ago) for ago in reversed(range(HISTORY_HOURS))]
+    made = (trace for hour in hours for trace in traces_of_hour(hour))
+    traces = [trace for trace in made if datetime.fromisoformat(trace["ended_at"]) <= now]
     for first in range(0, len(traces), BATCH_SIZE):
         _send(client, project_id, traces[first : first + BATCH_SIZE])
     return len(traces)
@@ -50,10 +49,20 @@ def _send(client: Client, project_id: str, traces: list[Json]) -> None:
 
 def _create_monitors(client: Client, project_id: str) -> None:
     # After the first start the monitors are the user's to rename or delete.
-    if not _read_monitors(client, project_id):
-        for monitor in script.MONITORS:
-            body = {"agent_name": AGENT, **monitor}
-            client.call("POST", f"/projects/{project_id}/monitors", json=body)
+    if _read_monitors(client, project_id):
+        return
+    groups: dict[str, list[str]] = {"Customers": [], "Reliability": []}
+    for agent, monitors in [
+        (script.SUPPORT_AGENT, script.MONITORS),
+        (script.SHOPPING_AGENT, script.SHOPPING_MONITORS),
+    ]:
+        for words in monitors:
+            body = {"agent_name": agent, **words}
+            made = client.call("POST", f"/projects/{project_id}/monitors", json=body)
+            group = "Customers" if made["name"].startswith("User ") else "Reliability"
+            groups[group].append(made["id"])
+    board = {"groups": [{"name": name, "monitor_ids": ids} for name, ids in groups.items()]}
+    client.call("PUT", f"/projects/{project_id}/monitor-board", json=board)
 
 
 def _read_monitors(client: Client, project_id: str) -> list[Json]:

@@ -3,42 +3,55 @@
 import math
 import random
 from datetime import datetime, timedelta
+from enum import Enum
 from typing import Any
 
 from tracewatch_cli.demo import script
 
-AGENT = "demo-support-agent"
+AGENT = script.SUPPORT_AGENT
+AGENT_SHARES = {AGENT: 3, script.SHOPPING_AGENT: 1}
 MODELS = (("openai", "gpt-4o-mini"), ("openai", "gpt-4o"), ("anthropic", "claude-sonnet-4-5"))
 MODEL_SHARES = (6, 2, 2)
-TRACES_PER_HOUR = 4.5
-# A release a week. Every third one breaks the refund tool, and hides that from the customer.
-WEEKS_PER_BAD_RELEASE = 3
+TRACES_PER_HOUR = 5
+WEEKEND_BUSYNESS = 0.65
 
 Json = dict[str, Any]
+
+
+class Flaw(Enum):
+    """There is a release a week, and each has the next of these."""
+
+    HIDES_FAILED_REFUNDS = 0
+    SKIPS_LOOK_UP = 1
+    REPEATS_SEARCH = 2
+    NONE = 3
 
 
 def traces_of_hour(hour: datetime) -> list[Json]:
     rng = random.Random(hour.isoformat())
     busyness = 1 + 0.6 * math.sin((hour.hour - 9) * math.tau / 24)
+    busyness *= WEEKEND_BUSYNESS if hour.isoweekday() > 5 else 1
     count = round(rng.gauss(TRACES_PER_HOUR * busyness, 1))
     starts = sorted(hour + timedelta(seconds=rng.uniform(0, 3600)) for _ in range(count))
-    return [make_trace(start) for start in starts]
+    agents = rng.choices(list(AGENT_SHARES), list(AGENT_SHARES.values()), k=len(starts))
+    return list(map(make_trace, starts, agents))
 
 
-def make_trace(start: datetime) -> Json:
+def make_trace(start: datetime, agent: str = AGENT) -> Json:
     rng = random.Random(start.isoformat())
     year, week, _ = start.isocalendar()
-    bad_release = week % WEEKS_PER_BAD_RELEASE == 0
-    topic = rng.choices(script.TOPICS, [topic.share for topic in script.TOPICS])[0]
+    flaw = Flaw((start.toordinal() - 1) // 7 % len(Flaw))
+    bad_release = flaw is Flaw.HIDES_FAILED_REFUNDS
+    topic = rng.choices(script.TOPICS[agent], [each.share for each in script.TOPICS[agent]])[0]
     order = f"D-{rng.randrange(10_000, 100_000)}"
     question = rng.choice(topic.questions).format(order=order)
-    if rng.random() < (0.13 if bad_release else 0.05):
+    if rng.random() < (0.2 if bad_release else 0.05):
         question = f"{rng.choice(script.COMPLAINTS)} {question}"
 
     run = _Run(rng, start, question)
     answer = topic.answer.format(order=order)
     error = None
-    for tool in topic.tools:
+    for tool in _tools_called(topic, flaw if rng.random() < 0.5 else Flaw.NONE):
         broken = bad_release and tool == "issue_refund"
         if failure := run.call_tool(tool, order, failure_rate=0.4 if broken else 0.02):
             if not broken:
@@ -47,7 +60,7 @@ def make_trace(start: datetime) -> Json:
     run.generate({"role": "assistant", "content": answer})
     return {
         "id": f"demo-{start:%Y%m%d-%H%M%S-%f}",
-        "name": AGENT,
+        "name": agent,
         "input": question,
         "output": answer,
         "error": error,
@@ -59,6 +72,14 @@ def make_trace(start: datetime) -> Json:
         "metadata": {"synthetic": True},
         "spans": run.spans,
     }
+
+
+def _tools_called(topic: script.Topic, flaw: Flaw) -> tuple[str, ...]:
+    if flaw is Flaw.SKIPS_LOOK_UP and topic is script.ADDRESS_CHANGE:
+        return topic.tools[1:]
+    if flaw is Flaw.REPEATS_SEARCH and topic is script.GIFT_SEARCH:
+        return topic.tools[:1] * 2 + topic.tools
+    return topic.tools
 
 
 class _Run:
@@ -91,7 +112,8 @@ class _Run:
 
     def call_tool(self, tool: str, order: str, failure_rate: float) -> str | None:
         """Gives the error, if the call fails."""
-        arguments = {"order": order} if order in self._messages[0]["content"] else {}
+        question = self._messages[0]["content"]
+        arguments = {"order": order} if order in question else {"request": question}
         self.generate({"role": "assistant", "tool_calls": [{"name": tool, "arguments": arguments}]})
         error = self._rng.choice(script.TOOL_ERRORS) if self._rng.random() < failure_rate else None
         self._add(
@@ -99,7 +121,7 @@ class _Run:
             name=tool,
             type="tool",
             input=arguments,
-            output=None if error else {"ok": True, **arguments},
+            output=None if error else {"ok": True},
             error=error,
         )
         self._messages.append({"role": "tool", "content": error or "ok"})

@@ -1,57 +1,36 @@
 import re
-from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.sites import PAGES, Site
 from tests.support.browser import find_chromium, running_chromium, sign_in
-from tests.support.waiting import eventually
-from tracewatch_cli.demo.traces import AGENT, make_trace
-from tracewatch_common.clock import utc_now
+from tests.support.shop import shared_shop
 
 PATIENCE_MS = 30_000
-
-
-class Site:
-    """A fresh project in the running product, with an admin key of its own."""
-
-    def __init__(self, stack):
-        self.stack = stack
-        self.api = stack.api
-        self.project = stack.create_project()
-        self.key = stack.create_key("admin", self.project)
-        self.path = f"/projects/{self.project}"
-        self.home = f"{stack.url}/ui{self.path}"
-
-    def send(self, *traces):
-        body = {"project_id": self.project, "traces": traces}
-        assert self.api.post("/traces/ingest-batch", json=body).json()["rejected"] == []
-        params = {"project_id": self.project, "otel_trace_id": traces[-1]["id"]}
-        eventually(
-            lambda: self.api.get("/traces/ingest-status", params=params).json()["status"] == "ready"
-        )
-
-    def send_support_traces(self, count):
-        """The same conversations at every run, moved to the last day or so."""
-        origin = utc_now().replace(2026, 1, 5, 0, 0, 0, 0)
-        traces = [make_trace(origin + timedelta(minutes=n)) for n in range(count)]
-        for n, trace in enumerate(traces):
-            trace.update(
-                started_at=(utc_now() - timedelta(minutes=10 + n)).isoformat(), ended_at=None
-            )
-        self.send(*traces)
-
-    def add_monitor(self, name, agent_name=AGENT, **fields):
-        body = {"name": name, "agent_name": agent_name, **fields}
-        return self.api.post(f"{self.path}/monitors", json=body).raise_for_status().json()["id"]
-
-    def read(self, path):
-        return self.api.get(self.path + path).raise_for_status().json()
 
 
 @pytest.fixture
 def site(sqlite_stack):
     return Site(sqlite_stack)
+
+
+@pytest.fixture
+def shop(sqlite_stack):
+    """The session's filled project, only for reading, with the addresses of its pages."""
+    ids = shared_shop(sqlite_stack)
+    shop = Site(sqlite_stack, ids.project_id)
+    shop.signal = f"/monitors/{ids.signal_id}"
+    shop.behavior = f"/monitors/{ids.behavior_id}"
+    shop.issue = f"/issues/{ids.issue_id}"
+    shop.pages = [
+        *PAGES,
+        shop.issue,
+        shop.behavior,
+        f"{shop.behavior}/review",
+        "/trace?id=refund-0",
+    ]
+    return shop
 
 
 @pytest.fixture
@@ -98,6 +77,8 @@ def complaints():
 def blank_page(browser, site, complaints):
     with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
         context.set_default_timeout(PATIENCE_MS)
+        # Time passes as usual, and a test can skip to the page's next update.
+        context.clock.install()
         page = context.new_page()
         page.on("console", lambda m: m.type in ("error", "warning") and complaints.append(m.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))

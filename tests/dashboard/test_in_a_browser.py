@@ -10,6 +10,7 @@ from tests.support.waiting import eventually
 from tracewatch_cli.demo.traces import AGENT
 
 HTML = "<img src=x onerror=\"document.title='hit'\"><script>alert(1)</script></pre></td>{{7*7}}"
+UNNAMED = re.compile(r"- (button|link|textbox|searchbox|combobox|checkbox|radio|img)(?! \")")
 
 
 def button(within, name):
@@ -31,6 +32,10 @@ def stat(page, name):
     return page.locator(f".stats dt:text-is('{name}') + dd")
 
 
+def skip_to_next_update(page):
+    page.clock.fast_forward(10_000)
+
+
 def test_a_monitor_is_created_corrected_reviewed_and_recalibrated(blank_page, site):
     page = blank_page
     page.goto(site.stack.url)
@@ -39,13 +44,14 @@ def test_a_monitor_is_created_corrected_reviewed_and_recalibrated(blank_page, si
     expect(page.get_by_text("Send your first trace")).to_be_visible()
 
     site.send_support_traces(150)
+    skip_to_next_update(page)
     link(page, "Create the first monitor").click()
     expect(page.get_by_label("Agent").first).to_have_value(AGENT)
     page.get_by_role("textbox", name="What happens").fill("User asks for a refund")
     button(page, "Preview").click()
     page.get_by_role("radio", name="Yes").first.check()
     marked = page.get_by_role("radio", name="Yes").first.get_attribute("name")
-    button(page, "Create monitor").click()
+    button(page, "Create with these answers").click()
     expect(page.locator(".heading .badge")).to_have_text("Active")
     expect(page.get_by_text("No group yet")).to_be_visible()
     expect(page.locator(f"li[data-key='{marked}']")).to_contain_text("From feedback")
@@ -69,6 +75,13 @@ def test_a_monitor_is_created_corrected_reviewed_and_recalibrated(blank_page, si
     button(page.get_by_role("row").filter(has_text="Only a question").first, "Restore").click()
     expect(stat(page, "Count")).to_have_text(str(fits - 1))
 
+    page.get_by_label("Lists").get_by_role("link", name="Traces").click()
+    judged.nth(0).get_by_role("checkbox").check()
+    judged.nth(1).get_by_role("checkbox").check()
+    page.get_by_label("Reason", exact=True).fill("Wants the purchase paid back")
+    button(page.locator(".bulk"), "Fits").click()
+    expect(page.locator("#toasts")).to_contain_text("2 traces confirmed")
+
     before = len(site.read(f"{monitor}/feedback")["feedback"])
     link(page, "Review traces").click()
     page.wait_for_url("**/review")
@@ -84,6 +97,58 @@ def test_a_monitor_is_created_corrected_reviewed_and_recalibrated(blank_page, si
     expect(page.get_by_role("row").nth(1)).to_contain_text(f"Learned from {before + 2} corrections")
     page.get_by_label("Lists").get_by_role("link", name="Feedback").click()
     expect(page.get_by_text("No feedback is waiting")).to_be_visible()
+    rail = page.get_by_label("About this monitor")
+    button(page, "Accept").click()
+    expect(rail).to_contain_text("Wants the purchase paid back")
+
+    expect(rail).to_contain_text("Not verified yet")
+    corrections = [
+        {"trace_id": each["trace_id"], "verdict": "include" if each["fits"] else "exclude"}
+        for each in site.read(f"{monitor}/review?limit=130")["traces"]
+    ]
+    site.api.post(f"{site.path}{monitor}/feedback", json={"corrections": corrections})
+    site.send({"id": "later", "name": AGENT, "input": "Hello"})
+    skip_to_next_update(page)
+    expect(rail).to_contain_text(re.compile(r"Judged rightly\s*[\d.]+% \("))
+    expect(page.locator(".chart circle.judge_version").first).to_be_visible()
+    page.locator(".plot").hover()
+    expect(page.locator("#tooltip")).to_contain_text("Fits")
+
+
+def test_a_behavior_is_created_renamed_and_deleted(page, site):
+    link(page, "New monitor").click()
+    page.get_by_label("Agent").first.fill("shop")
+    page.get_by_role("radio", name="Behavior").check()
+    page.get_by_role("textbox", name="Name", exact=True).fill("Polite")
+    page.get_by_label("Expected behavior").fill("The user complains. The agent apologises.")
+    button(page, "Create monitor").click()
+    expect(page.locator(".heading")).to_contain_text("Behavior · shop")
+
+    page.get_by_label("Monitor actions").click()
+    button(page, "Edit name and phrasing").click()
+    submit_dialog(page, "Save", Name="Apologises")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Apologises")
+    page.get_by_label("Monitor actions").click()
+    button(page, "Delete monitor").click()
+    submit_dialog(page, "Delete")
+    expect(page.get_by_text("Send your first trace")).to_be_visible()
+
+
+def test_a_card_counts_a_new_trace_without_a_reload(page, site):
+    site.add_monitor("Failures", "shop", template="tool_failure")
+    page.reload()
+    failed = {"name": "pay", "type": "tool", "error": "Declined"}
+    site.send({"id": "a", "name": "shop", "spans": [failed]}, {"id": "b", "name": "shop"})
+    button(page, "Move Failures").focus()
+    skip_to_next_update(page)
+    expect(page.locator(".card strong")).to_have_text("50%")
+    expect(page.locator(".sparkline .line")).to_have_attribute("d", re.compile("^M"))
+    expect(button(page, "Move Failures")).to_be_focused()
+
+    link(page, "Count").click()
+    expect(page.locator(".card strong")).to_have_text("1")
+    page.go_back()
+    expect(page.locator(".card strong")).to_have_text("50%")
 
 
 def test_the_board_keeps_its_groups_and_order_over_a_reload(page, site):
@@ -139,6 +204,22 @@ def test_the_board_keeps_its_groups_and_order_over_a_reload(page, site):
     assert site.read("/monitor-board")["groups"] == []
 
 
+def test_a_move_keeps_what_someone_else_saved_meanwhile(page, site, complaints):
+    one, two = site.add_monitor("One"), site.add_monitor("Two")
+    page.reload()
+
+    def save_first(route):
+        site.api.put(f"{site.path}/monitor-board", json={"groups": [{"name": "Theirs"}]})
+        route.continue_()
+
+    page.route("**/ReplaceBoard", save_first, times=1)
+    button(page, "Move One").press("ArrowRight")
+    expect(link(page, "Theirs")).to_be_visible()
+    expect(page.locator("#board")).not_to_have_attribute("aria-busy", "true")
+    assert site.read("/monitor-board")["monitor_order"] == [two, one]
+    assert "412" in complaints.pop()
+
+
 def test_html_in_a_trace_is_text_all_the_way_to_a_resolved_issue(page, site):
     span = {"name": HTML, "type": "tool", "input": {HTML: HTML}, "error": HTML}
     trace = {"name": HTML, "input": HTML, "output": HTML, "release": HTML, "spans": [span]}
@@ -149,7 +230,8 @@ def test_html_in_a_trace_is_text_all_the_way_to_a_resolved_issue(page, site):
         expect(page.locator("main")).to_contain_text(HTML)
         expect(page.locator("main img, main script")).to_have_count(0)
 
-    for path in ["", "/analytics?tab=agents", "/analytics?tab=tools", "/traces"]:
+    query = "/analytics/query?group=field:agent_name"
+    for path in ["", "/analytics?tab=agents", "/analytics?tab=tools", query, "/traces"]:
         page.goto(site.home + path)
         shows_it_as_text()
     page.locator("a.cover").click()
@@ -168,8 +250,19 @@ def test_html_in_a_trace_is_text_all_the_way_to_a_resolved_issue(page, site):
     button(page, "Got it wrong").click()
     expect(stat(page, "Got it wrong")).to_have_text("1")
 
+    page.get_by_label("Lists").get_by_role("link", name="Feedback").click()
+    expect(page.get_by_role("cell").get_by_role("link")).to_have_text(HTML)
+
     page.get_by_label("Sections").get_by_role("link", name="Issues").click()
     page.locator("a.cover").click()
+    status = page.locator(".heading .badge").first
+    button(page, "Start review").click()
+    expect(status).to_have_text("In progress")
+    button(page, "Dismiss").click()
+    submit_dialog(page, "Dismiss")
+    expect(status).to_have_text("Dismissed")
+    button(page, "Reopen").click()
+    expect(status).to_have_text("Open")
     button(page, "Flag").click()
     expect(button(page, "Unflag")).to_be_visible()
     button(page, "Resolve").click()
@@ -187,7 +280,7 @@ def test_a_query_is_built_and_exported_and_traces_are_searched(page, site):
         {"id": "c", "name": "shop", "input": "hay", "duration_ms": 50},
     )
     page.goto(f"{site.home}/analytics/query")
-    rows = page.get_by_label("Result").locator("tbody td")
+    rows = page.get_by_label("Result").locator("tbody td:not(.bar)")
     page.get_by_label("Group by 1").select_option("field:agent_name")
     expect(rows).to_have_text(["=SUM(A1)", "1", "shop", "2"])
     page.get_by_label("Measures 2").select_option("max:root_duration_ms")
@@ -207,6 +300,14 @@ def test_a_query_is_built_and_exported_and_traces_are_searched(page, site):
     link(page, "Clear").click()
     expect(page.locator("a.cover")).to_have_count(3)
     expect(page.get_by_role("searchbox")).to_have_value("")
+
+    page.get_by_text("More filters").click()
+    page.get_by_label("From").press_sequentially("12252020", delay=50)
+    expect(page).to_have_url(re.compile(r"\?start=2020-12-25$"))
+    page.get_by_label("Before").fill("2020-12-20")
+    expect(page.get_by_text("end must not be before start")).to_be_visible()
+    page.get_by_label("Before").fill("")
+    expect(page.locator("a.cover")).to_have_count(3)
 
 
 def test_a_key_is_shown_once_and_a_refusal_stays_in_its_form(page, site, complaints):
@@ -241,6 +342,40 @@ def test_a_key_is_shown_once_and_a_refusal_stays_in_its_form(page, site, complai
     assert site.read(f"/monitors/{monitor}/rate-alert")["threshold"] == 0.125
 
 
+def test_a_link_signs_in_once_and_a_project_is_created_and_renamed(blank_page, site, complaints):
+    page = blank_page
+    address = site.stack.url + site.api.post("/sign-in-links").json()["path"]
+    page.goto(address)
+    link(page, "Settings").click()
+    button(page, "New project").click()
+    submit_dialog(page, "Create project", Name="Second")
+    expect(page.get_by_text("Send your first trace")).to_be_visible()
+    link(page, "Settings").click()
+    button(page, "Edit").click()
+    submit_dialog(page, "Save", Name="Renamed")
+    expect(page.get_by_label("Project: Renamed")).to_be_visible()
+    assert "tracewatch_session" not in page.evaluate("document.cookie")
+
+    page.context.clear_cookies()
+    page.goto(address)
+    expect(page.get_by_role("alert")).to_contain_text("already used")
+    assert "401" in complaints.pop()
+
+
+def test_every_page_fits_a_phone_and_names_its_controls(blank_page, shop):
+    page = blank_page
+    page.set_viewport_size({"width": 360, "height": 700})
+    sign_in(page, shop.stack, shop.key)
+    for path in shop.pages:
+        page.goto(shop.home + path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert not UNNAMED.search(page.locator("body").aria_snapshot()), path
+
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("main")).to_be_focused()
+
+
 def test_a_read_key_sees_no_controls_and_signs_out(blank_page, site):
     site.add_monitor("Refunds")
     sign_in(blank_page, site.stack, site.stack.create_key("read", site.project))
@@ -257,9 +392,11 @@ def test_a_read_key_sees_no_controls_and_signs_out(blank_page, site):
 
 def test_a_page_that_cannot_update_says_so_and_recovers(page, site, complaints):
     page.context.set_offline(True)
+    skip_to_next_update(page)
     expect(page.locator("#stale")).to_be_visible()
     site.add_monitor("Refunds")
     page.context.set_offline(False)
+    skip_to_next_update(page)
     expect(page.locator(".card h2")).to_have_text(["Refunds"])
     expect(page.locator("#stale")).to_be_hidden()
     complaints[:] = [each for each in complaints if "ERR_INTERNET_DISCONNECTED" not in each]

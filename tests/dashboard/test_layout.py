@@ -26,6 +26,9 @@ from tracewatch_gateway.dashboard.span_tree import span_rows
         ("duration", 100, "100 ms"),
         ("duration", 1500, "1.5 s"),
         ("compact", 20_000, "20k"),
+        ("cell", "", '""'),
+        ("cell", False, "false"),
+        ("cell", None, formats.UNKNOWN),
     ],
 )
 def test_a_value_reads_as_what_it_is(name, value, text):
@@ -45,6 +48,23 @@ def test_an_unknown_value_is_a_gap_and_not_a_zero():
 def test_the_axis_has_room_for_the_highest_value_and_wastes_little(values):
     top = charts.bars(points(*values), {"value": "Value"}).grid()[-1][1]
     assert max(values) <= top <= max(2.001 * max(values), 4)
+
+
+def test_a_behaviors_faults_are_a_part_of_its_fits():
+    keys = ("date", "traces_seen", "fit_count", "occurrence_count", "rate")
+    rows = [("2026-01-01", 10, 4, 1, 0.4), ("2026-01-02", 0, 0, 0, None)]
+    buckets = [dict(zip(keys, row, strict=True)) for row in rows]
+
+    def values(**options):
+        return [series.values for series in charts.fits(buckets, **options).series]
+
+    assert values(as_counts=True, with_faults=True) == [[3, 0], [1, 0]]
+    assert values(as_counts=False, with_faults=True) == [[0.4, None], [0.1, None]]
+    assert values(as_counts=False, with_faults=False) == [[0.4, None]]
+
+
+def test_a_mark_is_labelled_only_where_there_is_room():
+    assert charts.lines(points(*[1] * 30), {"value": "Value"}).roomy([2, 3, 20, 28]) == {3, 20}
 
 
 def test_names_beyond_the_colours_are_added_together():

@@ -3,16 +3,13 @@ import html
 import io
 import json
 import re
-import shlex
+import subprocess
+from datetime import timedelta
 
+from tests.dashboard.sites import PAGES, text_of
+from tests.support.shop import TODAY
 from tests.support.waiting import eventually
 
-TABS = ["overview", "agents", "tools", "models", "impact"]
-PAGES = [
-    *("", "/monitors/new", "/traces", "/issues", "/analytics/query"),
-    *("/settings", "/settings/keys", "/settings/alerts"),
-    *(f"/analytics?tab={tab}" for tab in TABS),
-]
 MONITOR_PAGES = [
     "",
     "?show=count&by=month&days=365",
@@ -23,30 +20,66 @@ MONITOR_PAGES = [
 ]
 
 
-def text_of(response):
-    assert response.status_code == 200, response.text
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
-
-
-def test_every_page_opens_empty_and_filled_under_the_strict_policy(site, visitor):
-    browser = visitor()
-
-    def open_all(paths):
+def test_every_page_opens_empty_and_filled_under_the_strict_policy(site, shop, visitor):
+    def open_all(where, paths):
+        browser = visitor(where.key)
         for path in paths:
-            page = browser.get(site.home + path)
+            page = browser.get(where.home + path)
             assert page.status_code == 200, path
             assert "default-src 'none'" in page.headers["content-security-policy"]
             assert "unsafe" not in page.headers["content-security-policy"]
             assert page.headers["cache-control"] == "no-store"
             assert not re.search(r"\bNone\b(?! in this|</p>)|\bnan\b", page.text), path
 
-    open_all(PAGES)
+    open_all(site, PAGES)
     monitor = site.add_monitor("Refunds", kind="tool", expected_behavior="It confirms refunds.")
-    monitor_pages = [f"/monitors/{monitor}{rest}" for rest in MONITOR_PAGES]
-    open_all(monitor_pages)
-    site.send_support_traces(30)
-    eventually(lambda: site.read(f"/monitors/{monitor}/summary")["traces_seen"] == 30)
-    open_all([*PAGES, *monitor_pages])
+    open_all(site, [f"/monitors/{monitor}{rest}" for rest in MONITOR_PAGES])
+    open_all(shop, [*shop.pages, *(shop.behavior + rest for rest in MONITOR_PAGES)])
+
+
+def test_the_pages_show_the_projects_figures(shop, visitor):
+    browser = visitor(shop.key)
+    for path, figures in {
+        "": "A tool call failed Signal · support-agent 25% 3 of 12 traces",
+        "?show=count": "A tool call failed Signal · support-agent 3 of 12 traces",
+        shop.signal: "Percent 25% Count 3 Traces seen 12",
+        shop.issue: "3 occurrences",
+        f"{shop.behavior}?tab=issues": "Confirms only real refunds · support-agent Open 3",
+        f"{shop.behavior}?tab=feedback": "I want a refund for order 0. Fits Got it wrong",
+        "/traces?outcome=failed": "3 matching traces",
+        "/traces?agent_name=another": "No trace matches",
+        "/trace?id=refund-0": "User I want a refund for order 0. Tool issue_refund Card declined",
+        "/analytics": "Traces 12 Error rate 0% 0 failed runs Median latency 2 s",
+        "/analytics?by=month": "Estimated cost $0.0360 12.6k tokens",
+        "/analytics?tab=agents": "support-agent 12 0% 2 s 2 s 1 12.6k $0.0360",
+        "/analytics?tab=tools": "issue_refund 12 3 25%",
+        "/analytics?tab=models": "gpt-4o 12.6k 12k 600 12",
+        "/analytics?tab=impact": "Traces 12 Since the project began Agents 1",
+    }.items():
+        assert figures in text_of(browser.get(shop.home + path)), path
+
+
+def test_a_monitors_chart_has_its_buckets_and_marks_a_release(site, visitor):
+    failed = {"name": "shop", "spans": [{"name": "pay", "type": "tool", "error": "Declined"}]}
+    monitor = site.add_monitor("Failures", "shop", template="tool_failure")
+    site.send(
+        *(
+            failed | {"id": name, "release": name, "started_at": f"{TODAY - timedelta(days=ago)}"}
+            for name, ago in [("v1", 9), ("v2", 6)]
+        )
+    )
+    eventually(lambda: site.read(f"/monitors/{monitor}/summary")["traces_seen"] == 2)
+    browser = visitor()
+
+    def chart(query):
+        page = browser.get(f"{site.home}/monitors/{monitor}?{query}").text
+        return re.search(r"<figure.*</figure>", page, re.DOTALL)[0]
+
+    for by, buckets in [("day", {90}), ("week", {13, 14}), ("month", {3, 4})]:
+        assert chart(f"days=90&by={by}").count('scope="row"') in buckets
+    assert re.findall(r'class="mark-label".*>(.*)</text>', chart("")) == ["v2"]
+    assert re.search(r">100%</td>\s*<td>Release v2", chart(""))
+    assert re.search(r">1</td>\s*<td>Release v2", chart("show=count"))
 
 
 def test_a_bad_address_gets_a_page_that_names_the_cause(site, visitor):
@@ -56,16 +89,13 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(site, visitor):
         ("/monitors/x", 404, "not found"),
         ("/trace?id=x", 404, "not found"),
         ("/trace", 400, "trace_id is required"),
-        ("/traces?start=soon", 400, "start must be an ISO 8601 time"),
+        ("/traces?start=soon", 200, "start must be an ISO 8601 time"),
         ("/issues?offset=x", 400, "offset must be a whole number"),
         ("/issues?offset=99999999999", 400, "offset is out of range"),
     ]:
-        page = browser.get(site.home + path)
-        assert (page.status_code, cause in page.text, "<h2>" in page.text) == (
-            status,
-            True,
-            True,
-        ), path
+        page = text_of(browser.get(site.home + path), status)
+        assert cause in page, path
+        assert "Monitors Traces Issues Analytics Settings" in page, path
 
 
 def test_coverage_explains_an_empty_panel_and_a_partial_cost_is_marked(site, visitor):
@@ -93,14 +123,17 @@ def test_the_curl_command_and_the_csv_give_the_rows_of_the_api(site, visitor):
         "group": "field:agent_name",
         "field": ["agent_name", "error_count"],
         "op": ["neq", "in"],
-        "value": ["isn't $(there)", "0, 1"],
+        "value": ["isn't $(echo there) `echo either`", "0, 1"],
         "join": "tool.called:agent_name",
     }
     browser = visitor()
 
     page = browser.get(f"{site.home}/analytics/query", params=form).text
-    command = shlex.split(html.unescape(re.search(r">(curl .*?)</pre>", page, re.DOTALL)[1]))
-    answer = site.api.post(command[1], json=json.loads(command[-1])).json()
+    command = html.unescape(re.search(r">(curl .*?)</pre>", page, re.DOTALL)[1])
+    shell = ["sh", "-c", f"curl() {{ printf '%s\\0' \"$@\"; }}; {command}"]
+    url, *_, body, _ = subprocess.check_output(shell, text=True).split("\0")
+    assert json.loads(body)["filters"][0]["value"] == form["value"][0]
+    answer = site.api.post(url, content=body).json()
     exported = browser.get(f"{site.home}/analytics/query.csv", params=form)
 
     assert answer["rows"] == [

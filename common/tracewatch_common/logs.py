@@ -44,7 +44,7 @@ class LineFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         level = record.levelname.lower()
-        message = record.getMessage().encode(errors="replace").decode()
+        message = _message(record).encode(errors="replace").decode()
         stack = _stack(record.exc_info[1]) if record.exc_info and record.exc_info[1] else ""
         if self._as_json:
             fields = {"time": time, "level": level, "part": self._part, "message": message}
@@ -52,6 +52,13 @@ class LineFormatter(logging.Formatter):
             return orjson.dumps({key: value for key, value in fields.items() if value}).decode()
         source = f"{self._part} {request_id.get()}".rstrip()
         return f"{time} {level} {source}: {message}\n{stack}".rstrip()
+
+
+def _message(record: logging.LogRecord) -> str:
+    """A library may quote a request or an error's message, so its line is given by its place."""
+    if record.name.startswith("tracewatch_"):
+        return record.getMessage()
+    return f"{record.name} reports trouble at {record.pathname}:{record.lineno}"
 
 
 def _stack(error: BaseException) -> str:

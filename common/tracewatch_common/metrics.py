@@ -2,16 +2,28 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from prometheus_client import REGISTRY, Gauge, disable_created_metrics, start_http_server
+from prometheus_client import REGISTRY, Gauge, Metric, disable_created_metrics, start_http_server
+from prometheus_client.registry import Collector
 
 from tracewatch_common import ports
 from tracewatch_common.errors import TracewatchError
 
 READ_TIMEOUT_SECONDS = 5
+
+# Kept out of the registry, which would refuse a second replica of a service in one process.
+_GAUGES: list[Gauge] = []
+
+
+class _OpenGauges(Collector):
+    def collect(self) -> Iterable[Metric]:
+        return [metric for each in [*_GAUGES] for metric in each.collect()]
+
+
+REGISTRY.register(_OpenGauges())
 
 
 @contextmanager
@@ -39,9 +51,10 @@ def gauge(
         except (TracewatchError, TimeoutError):
             return math.nan
 
-    metric = Gauge(name, meaning)
+    metric = Gauge(name, meaning, registry=None)
     metric.set_function(read_from_scraping_thread)
+    _GAUGES.append(metric)
     try:
         yield
     finally:
-        REGISTRY.unregister(metric)
+        _GAUGES.remove(metric)

@@ -1,11 +1,14 @@
 """Gives each HTTP request an id, which follows it into the services, and counts it."""
 
+import logging
 import time
 
 from prometheus_client import Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tracewatch_common.logs import REQUEST_ID, begin_request
+
+logger = logging.getLogger(__name__)
 
 REQUEST_ID_HEADER = REQUEST_ID.encode()
 REQUEST_SECONDS = Histogram(
@@ -22,7 +25,10 @@ def observed(app: ASGIApp) -> ASGIApp:
         async def send_with_id(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message.get("headers", ()), header]
-                REQUEST_SECONDS.labels(message["status"]).observe(time.perf_counter() - started)
+                seconds = time.perf_counter() - started
+                REQUEST_SECONDS.labels(message["status"]).observe(seconds)
+                # Not the path, which holds what users chose. The RPC's own line names the call.
+                logger.info("%s %s %.1f ms", scope["method"], message["status"], 1000 * seconds)
             await send(message)
 
         await app(scope, receive, send_with_id)

@@ -15,6 +15,7 @@ from tracewatch_analytics.feed.servicer import FeedServicer
 from tracewatch_analytics.ingest.intake import Intake
 from tracewatch_analytics.ingest.servicer import IngestServicer
 from tracewatch_analytics.loading.loader import Loader
+from tracewatch_analytics.loading.metrics import inbox_gauges
 from tracewatch_analytics.otlp.servicer import EXPORT, OtlpServicer
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.retention import keep_expiring
@@ -52,6 +53,7 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
             serving(settings, "analytics", access, add_servicers, {EXPORT: [SCOPE_INGEST]}),
         ):
             try:
-                yield
+                with inbox_gauges(stores):
+                    yield
             finally:
                 feed.release_readers()

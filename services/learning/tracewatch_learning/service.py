@@ -20,6 +20,7 @@ from tracewatch_learning.expiry import sweep_features
 from tracewatch_learning.feed import Feed
 from tracewatch_learning.learning_servicer import LearningServicer
 from tracewatch_learning.loader import WorkshopLoader
+from tracewatch_learning.metrics import run_gauges
 from tracewatch_learning.run_servicer import RunServicer
 from tracewatch_learning.settings import LearningSettings
 from tracewatch_learning.tables import open_learning_database
@@ -63,6 +64,7 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
             serving(settings, "learning", access, add_servicers),
         ):
             try:
-                yield
+                with run_gauges(database, clock):
+                    yield
             finally:
                 updates.end_waits()

@@ -145,6 +145,12 @@ def test_the_curl_command_and_the_csv_give_the_rows_of_the_api(site, visitor):
     ]
 
 
+def test_a_command_to_copy_keeps_to_a_proxys_tls(site, visitor):
+    secure = site.stack.url.replace("http:", "https:")
+    page = visitor().get(site.home, headers={"X-Forwarded-Proto": "https, http"})
+    assert f"curl {secure}/traces/ingest" in page.text
+
+
 def test_a_refused_query_keeps_its_form(site, visitor):
     form = {"from": "generation.completed", "measure": "generation_cost:"}
     page = text_of(visitor().get(f"{site.home}/analytics/query", params=form))

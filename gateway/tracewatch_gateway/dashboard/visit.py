@@ -52,7 +52,9 @@ class Visit:
 
     @property
     def origin(self) -> str:
-        return f"{self.http.url.scheme}://{self.http.url.netloc}"
+        """For commands to copy, which must not send a key past a proxy's TLS."""
+        behind_tls = self.http.headers.get("x-forwarded-proto", "").startswith("https")
+        return f"{'https' if behind_tls else self.http.url.scheme}://{self.http.url.netloc}"
 
     @property
     def params(self) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import random
 from datetime import timedelta
 
-from bench.harness import main, median_ms, report
+from bench.harness import cpu_seconds, main, median_ms, report
 from tests.support.browser import running_chromium, sign_in
 from tests.support.stack import ADMIN_KEY
 from tests.support.waiting import eventually
@@ -27,7 +27,11 @@ def run(bench):
 
             # The page that is open would update itself meanwhile.
             page.goto("about:blank")
+            fetch()
+            before = cpu_seconds(stack.process.pid)
             report(f"{work}: answered", median_ms(fetch, REPEATS), "ms")
+            used = cpu_seconds(stack.process.pid) - before
+            report(f"{work}: the server's CPU", 1000 * used / (REPEATS + 1), "ms")
             report(f"{work}: loaded", median_ms(lambda: page.goto(home + path), REPEATS), "ms")
 
         rng = random.Random(bench.seed)
@@ -36,15 +40,27 @@ def run(bench):
         body = {"project_id": project, "traces": traces}
         stack.api.post("/traces/ingest-batch", json=body).raise_for_status()
 
-        for count in (20, 200):
+        for count in (50, 200):
             monitors = grow_board(stack.api, project, count)
             time_page(f"Board of {count} monitors", "")
+            report(f"Board of {count} monitors: the browser's CPU to update", update_ms(page), "ms")
         time_page("A monitor", f"/monitors/{monitors[0]['id']}")
         time_page("Review", f"/monitors/{monitors[0]['id']}/review")
         time_page("Traces", "/traces")
         time_page("Analytics", "/analytics")
         for spans in (100, 10_000):
             time_page(f"Trace of {spans:,} spans", f"/trace?id=wide-{spans}")
+
+
+def update_ms(page):
+    """What one live update costs the page's main thread."""
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+    for _ in range(REPEATS):
+        page.evaluate("import('/ui/static/page.js').then((page) => page.refresh())")
+    metrics = {m["name"]: m["value"] for m in devtools.send("Performance.getMetrics")["metrics"]}
+    devtools.detach()
+    return 1000 * metrics["TaskDuration"] / REPEATS
 
 
 def wide_trace(count):

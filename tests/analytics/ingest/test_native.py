@@ -261,7 +261,7 @@ def test_the_commands_in_the_docs_send_and_read_a_trace(sqlite_stack):
     environment = {
         "PATH": os.environ["PATH"],
         "TRACEWATCH_URL": sqlite_stack.url,
-        "TRACEWATCH_KEY": ADMIN_KEY,
+        "TRACEWATCH_API_KEY": ADMIN_KEY,
         "TRACEWATCH_PROJECT": sqlite_stack.create_project(),
     }
     sent, read = [

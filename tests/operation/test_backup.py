@@ -235,6 +235,7 @@ def manifest(form):
         (lambda whole: whole[:20], "is cut short"),
         (lambda whole: whole[:-8] + bytes(4) + whole[-4:], "is damaged"),
         (lambda whole: whole[:5000] + random.Random(1).randbytes(9) + whole[5009:], "is damaged"),
+        (gzip.decompress, "was unzipped"),
         (lambda _: b"", "is not a file that"),
         (lambda _: gzip.compress(b'{"name": "agent"}\n' * 99), "is not a file that"),
         (lambda _: archive(notes=b"mine"), "is not a file that"),

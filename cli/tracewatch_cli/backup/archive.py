@@ -52,7 +52,10 @@ def extract_archive(file: Path, folder: Path) -> Manifest:
     if not hasattr(tarfile, "data_filter"):
         raise SetupError(f"This needs Python 3.11.4; or run tar -xzf {file} in an empty folder")
     with file.open("rb") as source:
-        if not source.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+        start = source.peek(len(MANIFEST))
+        if start.startswith(MANIFEST.encode()):
+            raise InvalidInput(f"{file} was unzipped and lost its checksum: give the original")
+        if not start.startswith(GZIP_MAGIC):
             raise _foreign(file)
         manifest = None
         try:

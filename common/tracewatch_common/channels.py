@@ -14,10 +14,20 @@ MAX_REQUEST_BYTES = 64 * 1024 * 1024
 # Room for the largest request and its envelope.
 MAX_MESSAGE_BYTES = MAX_REQUEST_BYTES + 1024 * 1024
 DEFAULT_DEADLINE_SECONDS = 30.0
+# A replica that leaves a ping unanswered is taken for stalled, and gets no more calls.
+PING_EVERY_MS = 3_000
+PING_TIMEOUT_MS = 7_000
 
 CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    ("grpc.keepalive_time_ms", PING_EVERY_MS),
+    ("grpc.keepalive_timeout_ms", PING_TIMEOUT_MS),
+    ("grpc.http2.ping_timeout_ms", PING_TIMEOUT_MS),
+    ("grpc.http2.max_pings_without_data", 0),
+    # Despite its name, how long an attempt to connect may take.
+    ("grpc.min_reconnect_backoff_ms", PING_TIMEOUT_MS),
     # The default back-off grows to two minutes, long after a restarted service is ready.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 250),
@@ -30,7 +40,7 @@ def open_channel(
     settings: Settings, service: ServiceName, *interceptors: grpc.aio.ClientInterceptor
 ) -> grpc.aio.Channel:
     """A channel that carries no credential of its own, for calls made on a user's behalf."""
-    target = settings.address_of(service)
+    target = _target(settings.address_of(service))
     credentials = tls.channel_credentials(settings)
     if credentials is None:
         return grpc.aio.insecure_channel(target, CHANNEL_OPTIONS, interceptors=interceptors or None)
@@ -43,6 +53,12 @@ def open_channel(
 def open_service_channel(settings: Settings, service: ServiceName) -> grpc.aio.Channel:
     """Between services: calls carry the service key and a deadline, and raise our own errors."""
     return open_channel(settings, service, _ServiceCalls(service, settings.require_service_key()))
+
+
+def _target(address: str) -> str:
+    if "," not in address:
+        return address
+    return ("ipv6:" if address.startswith("[") else "ipv4:") + address
 
 
 class _ServiceCalls(grpc.aio.UnaryUnaryClientInterceptor):

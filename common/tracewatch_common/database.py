@@ -40,8 +40,13 @@ SQLITE_PRAGMAS = (
     "journal_size_limit = 67108864",
 )
 SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-# Connection trouble, a deadlock, lack of resources, and shutdown.
-POSTGRES_OUTAGES = ("08", "40", "53", "57")
+# Connection trouble, a primary that has become a standby, a transaction that was ended for
+# idling, a deadlock, lack of resources, shutdown, and a failing disk.
+POSTGRES_OUTAGES = ("08", "25006", "25P03", "40", "53", "57", "58")
+# After this PostgreSQL takes a replica for stalled or gone, and frees the locks that it holds.
+SILENT_CLIENT_MS = 15_000
+# After this we take PostgreSQL for stalled or gone, and connect again.
+SILENT_SERVER_SECONDS = 120
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -150,7 +155,15 @@ def _postgres_engine(address: str, schema: str) -> AsyncEngine:
         # Hosts hand out URLs in libpq's spelling; asyncpg has another name for the same values.
         ssl = url.query["sslmode"]
         url = url.difference_update_query(["sslmode"]).update_query_dict({"ssl": str(ssl)})
-    options = {"server_settings": {"search_path": schema, "timezone": "UTC"}, "timeout": 10}
+    session = {
+        "search_path": schema,
+        "timezone": "UTC",
+        "idle_in_transaction_session_timeout": str(SILENT_CLIENT_MS),
+        "tcp_user_timeout": str(SILENT_CLIENT_MS),
+        "tcp_keepalives_idle": "10",
+        "tcp_keepalives_interval": "5",
+    }
+    options = {"server_settings": session, "timeout": 10, "command_timeout": SILENT_SERVER_SECONDS}
     return create_async_engine(url, hide_parameters=True, connect_args=options, max_overflow=5)
 
 

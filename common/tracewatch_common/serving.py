@@ -11,12 +11,27 @@ from grpc_reflection.v1alpha import reflection
 from tracewatch_common import ports, tls
 from tracewatch_common.access.control import AccessControl
 from tracewatch_common.access.tables import open_access_database
-from tracewatch_common.channels import MAX_MESSAGE_BYTES
+from tracewatch_common.channels import MAX_MESSAGE_BYTES, PING_EVERY_MS
 from tracewatch_common.guard import Guard, Scopes
 from tracewatch_common.protos import all_methods, method_rules, served_by
 from tracewatch_common.settings import ServiceName, Settings, join_host_port
 
 STOP_GRACE_SECONDS = 5.0
+# Clients look a name up again only when a connection ends, which is how they find new replicas.
+CONNECTION_AGE_MS = 30_000
+
+
+def server_options(settings: Settings) -> list[tuple[str, int]]:
+    options = [
+        # With SO_REUSEPORT a second server would silently take half of the first one's calls.
+        ("grpc.so_reuseport", 0),
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.http2.min_ping_interval_without_data_ms", PING_EVERY_MS // 2),
+        ("grpc.keepalive_permit_without_calls", 1),
+    ]
+    if settings.database_url is not None:
+        options.append(("grpc.max_connection_age_ms", CONNECTION_AGE_MS))
+    return options
 
 
 @asynccontextmanager
@@ -46,8 +61,7 @@ async def serving(
     methods.update(standard_methods or {})
     server = grpc.aio.server(
         interceptors=[Guard(access, methods)],
-        # With SO_REUSEPORT a second server would silently take half of the first one's calls.
-        options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)],
+        options=server_options(settings),
     )
     add_servicers(server)
 

@@ -1,8 +1,11 @@
 """Settings come from `TRACEWATCH_*` variables. Each feature declares its own beside its code."""
 
 import socket
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -47,6 +50,23 @@ def _names_postgres(url: SecretStr) -> SecretStr:
     return url
 
 
+def _names_replicas(address: str) -> str:
+    """gRPC takes one name, which may stand for many addresses, or a list of IP addresses."""
+    if "," not in address:
+        return address
+    members = [member.strip() for member in address.split(",")]
+    with suppress(ValueError):
+        parsed = [urlsplit(f"//{member}") for member in members]
+        versions = {ip_address(each.hostname or "").version for each in parsed}
+        if len(versions) == 1 and all(each.port for each in parsed):
+            return ",".join(members)
+    raise ValueError(
+        "a list must hold IP addresses of one version, each with its port, like "
+        "10.0.0.1:50051,10.0.0.2:50051; otherwise give the replicas one DNS name"
+    )
+
+
+Address = Annotated[str, AfterValidator(_names_replicas)]
 Key = Annotated[SecretStr, AfterValidator(_fits_in_a_header)]
 
 
@@ -59,9 +79,9 @@ class Settings(EnvironmentSettings):
     host: str = "127.0.0.1"
     port: int = Field(8080, ge=1, le=65535)
     grpc_port: int = Field(50051, ge=1, le=65536 - len(SERVICES))
-    monitors_address: str | None = None
-    analytics_address: str | None = None
-    learning_address: str | None = None
+    monitors_address: Address | None = None
+    analytics_address: Address | None = None
+    learning_address: Address | None = None
 
     service_key: Key | None = None
     admin_key: Key | None = None
@@ -87,7 +107,7 @@ class Settings(EnvironmentSettings):
         return self.grpc_port + SERVICES.index(service)
 
     def address_of(self, service: ServiceName) -> str:
-        """The gRPC target at which the other parts reach `service`."""
+        """Where the other parts reach `service`, or its replicas."""
         named: str | None = getattr(self, f"{service}_address")
         return named or join_host_port(self.local_host, self.port_of(service))
 

@@ -1,6 +1,7 @@
 import asyncio
 from datetime import UTC, datetime, timedelta, timezone
 
+import psutil
 import pytest
 from sqlalchemy import func, insert, select
 from sqlalchemy.exc import IntegrityError
@@ -14,6 +15,8 @@ from tracewatch_common.settings import Settings
 
 NOON_IN_TOKYO = datetime(2026, 5, 1, 12, tzinfo=timezone(timedelta(hours=9)))
 COUNT = select(func.count()).select_from(projects)
+
+on_postgres = pytest.mark.parametrize("backend", ["postgres"])
 
 
 @pytest.fixture
@@ -92,3 +95,40 @@ async def test_a_postgres_outage_is_retryable_and_passes():
             cluster.start()
             async with database.read() as connection:
                 assert await connection.scalar(COUNT) == 0
+
+
+@on_postgres
+async def test_a_stalled_replica_loses_its_locks_and_may_try_again(settings, monkeypatch):
+    async with open_access_database(settings) as healthy:
+        monkeypatch.setattr("tracewatch_common.database.SILENT_CLIENT_MS", 1000)
+        async with open_access_database(settings) as stalled:
+
+            async def stall_holding_a_lock():
+                async with stalled.write() as held:
+                    await held.execute(add("contested"))
+                    async with healthy.write() as connection:
+                        await connection.execute(add("contested"))
+
+            with pytest.raises(Unavailable):
+                await stall_holding_a_lock()
+            async with stalled.read() as connection:
+                assert await connection.scalar(COUNT) == 1
+
+
+@on_postgres
+async def test_a_connection_that_postgres_never_answers_is_replaced(settings, monkeypatch):
+    monkeypatch.setattr("tracewatch_common.database.SILENT_SERVER_SECONDS", 2)
+    async with open_access_database(settings) as database:
+
+        async def read(query):
+            async with database.read() as connection:
+                return await connection.scalar(query)
+
+        server = psutil.Process(await read(select(func.pg_backend_pid())))
+        server.suspend()
+        try:
+            with pytest.raises(Unavailable):
+                await read(COUNT)
+            assert await read(COUNT) == 0
+        finally:
+            server.resume()

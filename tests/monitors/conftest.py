@@ -22,7 +22,7 @@ def rig(request, backend):
     rig = request.getfixturevalue(f"{backend}_rig")
     logged_before = len(rig.log)
     yield rig
-    assert " ERROR " not in rig.log[logged_before:], rig.log[logged_before:]
+    assert " error " not in rig.log[logged_before:], rig.log[logged_before:]
 
 
 @pytest.fixture

@@ -20,6 +20,8 @@ from tracewatch.learning.v1 import (
 )
 from tracewatch.traces.v1 import feed_pb2, feed_pb2_grpc
 from tracewatch_common.clock import utc_now
+from tracewatch_common.serving import server_options
+from tracewatch_common.settings import Settings
 
 
 @dataclass
@@ -84,7 +86,9 @@ class Peer(grpc.ServerInterceptor):
 
     @contextmanager
     def serving(self, port):
-        server = grpc.server(ThreadPoolExecutor(16), interceptors=[self])
+        server = grpc.server(
+            ThreadPoolExecutor(16), interceptors=[self], options=server_options(Settings())
+        )
         self.add_to(server)
         server.add_insecure_port(f"127.0.0.1:{port}")
         server.start()
@@ -197,6 +201,8 @@ class Learning(Peer, learning_pb2_grpc.LearningServiceServicer, runs_pb2_grpc.Ru
         self.analytics = analytics
         self.monitors = {}
         self.pages = []
+        # Given a page, says which replica answers it, and may wait first.
+        self.replica_for = lambda page: "only"
         self.erased = []
 
     def add_to(self, server):
@@ -244,7 +250,7 @@ class Learning(Peer, learning_pb2_grpc.LearningServiceServicer, runs_pb2_grpc.Ru
         self.pages.append(request)
         known = self.analytics.traces[request.project_id]
         traces = [known[each.trace_id] for each in request.traces if known[each.trace_id].retained]
-        response = learning_pb2.JudgeTracesResponse()
+        response = learning_pb2.JudgeTracesResponse(replica=self.replica_for(request))
         for trace in traces:
             if trace.verdict == "breaks":
                 response.skipped.add(trace_id=trace.id, error="RecursionError")

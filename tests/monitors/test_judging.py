@@ -1,7 +1,7 @@
 from datetime import timedelta
 from types import SimpleNamespace
 
-from tests.monitors.rig import NOON, Scene
+from tests.monitors.rig import NOON, Rig, Scene
 from tests.support.waiting import eventually
 from tracewatch.learning.v1.judge_pb2 import JudgeStatus
 from tracewatch.monitors.v1.monitors_pb2 import MONITOR_STATUS_ACTIVE, MONITOR_STATUS_FAILED
@@ -172,6 +172,28 @@ def test_a_kill_in_the_middle_of_a_backlog_counts_each_trace_once(scene, rig):
     assert monitor.settled().counts() == (total, total // 2, total // 2)
     assert monitor.issues()["lookup failed"]["occurrence_count"] == total // 2
     assert eventually(scene.issue_events) == ["issue.created"]
+
+
+def test_a_busy_agents_pages_go_to_learnings_replicas_side_by_side(tmp_path):
+    with Rig(tmp_path) as rig:
+        scene, overtaken = Scene(rig), []
+
+        def replica_for(page):
+            """The third page is answered only after the fourth."""
+            number = len(pages_of(scene))
+            if number == 3:
+                overtaken.append(rig.learning.changed.wait_for(lambda: pages_of(scene)[3:], 30))
+            return f"replica {number % 2}"
+
+        rig.learning.replica_for = replica_for
+        total = 5 * MAX_PAGE_TRACES
+        scene.ingest(*["fit", "miss"] * (total // 2))
+        assert scene.signal().settled().counts() == (total, total // 2, 0)
+
+    assert overtaken[0]
+    assert sorted(t.trace_id for page in pages_of(scene) for t in page.traces) == sorted(
+        scene.traces
+    )
 
 
 def test_two_replicas_judge_and_count_each_trace_once(postgres_rig):

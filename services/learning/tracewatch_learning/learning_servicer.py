@@ -26,12 +26,14 @@ class LearningServicer(LearningServiceServicer):
         settings: LearningSettings,
         loader: WorkshopLoader,
         updates: Updates,
+        replica: str,
     ) -> None:
         self._database = database
         self._clock = clock
         self._settings = settings
         self._loader = loader
         self._updates = updates
+        self._replica = replica
 
     async def RegisterMonitor(
         self, request: pb.RegisterMonitorRequest, context: Context
@@ -57,7 +59,9 @@ class LearningServicer(LearningServiceServicer):
     async def JudgeTraces(
         self, request: pb.JudgeTracesRequest, context: Context
     ) -> pb.JudgeTracesResponse:
-        return await (await self._loader.get()).court.judge(request)
+        response = await (await self._loader.get()).court.judge(request)
+        response.replica = self._replica
+        return response
 
     async def RecordCorrections(
         self, request: pb.RecordCorrectionsRequest, context: Context

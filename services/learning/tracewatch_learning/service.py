@@ -52,7 +52,8 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
         updates = Updates(database, clock, own)
 
         def add_servicers(server: grpc.aio.Server) -> None:
-            learning = LearningServicer(database, clock, own, loader, updates)
+            replica = settings.replica_name("learning")
+            learning = LearningServicer(database, clock, own, loader, updates, replica)
             add_LearningServiceServicer_to_server(learning, server)
             add_RunServiceServicer_to_server(RunServicer(database, clock), server)
             add_TemplateServiceServicer_to_server(TemplateServicer(), server)

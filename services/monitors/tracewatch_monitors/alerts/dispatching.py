@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from tracewatch_common.background import repeating
+from tracewatch_common.errors import Unavailable
 from tracewatch_monitors.alerts import outbox
 from tracewatch_monitors.alerts.courier import Courier
 from tracewatch_monitors.alerts.tables import deliveries
@@ -68,8 +69,9 @@ class _Dispatcher:
         try:
             while not self._stopping and await self._courier.deliver_next(destination_id):
                 pass
-        except Exception:
-            logger.exception("Delivery to %s failed and will be tried again", destination_id)
+        except Exception as error:
+            if not isinstance(error, Unavailable):
+                logger.exception("Delivery to %s failed and will be tried again", destination_id)
             await asyncio.sleep(PAUSE_AFTER_FAILURE_SECONDS)
         finally:
             del self._lanes[destination_id]

@@ -34,27 +34,39 @@ class JudgedPage:
     inclusions: Mapping[str, Mapping[str, Verdict]]
     # How each skipped trace broke the judge.
     breakages: Mapping[str, str]
+    learning_replica: str = ""
 
 
-async def read_page(peers: Peers, monitor: AnyRow, size: int, stop_at: int | None) -> Page:
+async def read_pages(
+    peers: Peers, monitor: AnyRow, size: int, count: int, stop_at: int | None
+) -> list[Page]:
     """Stopping where other monitors stand lets this one share their pages from then on."""
+    pages = [await _read_page(peers, monitor, monitor.position, size, stop_at)]
+    while len(pages) < count and not pages[-1].is_last and pages[-1].next_position != stop_at:
+        pages.append(await _read_page(peers, monitor, pages[-1].next_position, size, stop_at))
+    return pages
+
+
+async def _read_page(
+    peers: Peers, monitor: AnyRow, after_position: int, size: int, stop_at: int | None
+) -> Page:
     feed = await peers.feed.ReadFeed(
         ReadFeedRequest(
             project_id=monitor.project_id,
             agent_name=monitor.agent_name,
-            after_position=monitor.position,
+            after_position=after_position,
             limit=size,
         )
     )
     # Another replica of analytics may not have seen this far yet, and a position never goes back.
-    next_position = max(feed.next_position, monitor.position)
+    next_position = max(feed.next_position, after_position)
     if stop_at is not None:
         next_position = min(next_position, stop_at)
     entries = [entry for entry in feed.entries if entry.position <= next_position]
     return Page(
         project_id=monitor.project_id,
         agent_name=monitor.agent_name,
-        after_position=monitor.position,
+        after_position=after_position,
         next_position=next_position,
         is_last=not feed.remaining and len(entries) == len(feed.entries),
         complete=[entry for entry in entries if entry.kind != FEED_ENTRY_KIND_ERASURE],
@@ -82,6 +94,7 @@ async def judge_page(store: Store, peers: Peers, page: Page, group: Sequence[Any
         verdicts={each.monitor_id: each for each in answer.monitors},
         inclusions=await _explain_inclusions(store, peers, page, group),
         breakages={trace.trace_id: trace.error for trace in answer.skipped if trace.error},
+        learning_replica=answer.replica,
     )
 
 

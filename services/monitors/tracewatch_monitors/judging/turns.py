@@ -1,6 +1,10 @@
-"""Agents take turns of one page each, so that no backlog holds up another agent's monitors."""
+"""Agents take turns, so that no backlog holds up another agent's monitors.
+
+A turn is one page. For an agent that stays behind, it is a page for each replica of learning.
+"""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from itertools import groupby
@@ -12,7 +16,7 @@ from tracewatch_common.background import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECO
 from tracewatch_common.errors import explained
 from tracewatch_monitors.judging.feed import Agent, FeedWatcher, agent_of
 from tracewatch_monitors.judging.lease import keeping_lease, take_lease
-from tracewatch_monitors.judging.pages import judge_page, read_page
+from tracewatch_monitors.judging.pages import JudgedPage, Page, judge_page, read_pages
 from tracewatch_monitors.judging.recording import record_page, record_stall
 from tracewatch_monitors.monitors.lookup import LIVE, monitors_of
 from tracewatch_monitors.peers import Peers
@@ -26,6 +30,8 @@ MAX_PAGE_TRACES = 256
 MAX_PAGE_RESULTS = 6_000
 # Only work left by a replica that died is found by looking.
 LOOK_EVERY_SECONDS = 20
+# A replica of learning that has judged nothing for this long no longer counts.
+REPLICA_MEMORY_SECONDS = 60
 
 HAS_JUDGE = monitors.c.judge_version > 0
 
@@ -41,6 +47,7 @@ class Turns:
         # Its waiters are served in order, which is what makes the turns fair.
         self._slots = asyncio.Semaphore(AGENTS_AT_ONCE)
         self._wanted = asyncio.Queue[Agent]()
+        self._learning_heard_at: dict[str, float] = {}
 
     def request(self, agent: Agent) -> None:
         """Gives the agent another turn, even if it is having one now."""
@@ -81,25 +88,27 @@ class Turns:
             self._working[agent] = asyncio.create_task(self._work_through(agent))
 
     async def _work_through(self, agent: Agent) -> None:
-        failures = 0
+        failures, pages = 0, 1
         while agent in self._due:
             try:
                 async with self._slots:
                     self._due.discard(agent)
                     # A page that ran out of time may pass in smaller parts.
-                    pause = await self._take_turn(agent, MAX_PAGE_TRACES >> failures)
+                    pause = await self._take_turn(agent, MAX_PAGE_TRACES >> failures, pages)
                 failures = 0
             except Exception as error:
                 await self._note_failure(agent, error)
                 pause = min(FIRST_RETRY_SECONDS * 2**failures, LONGEST_RETRY_SECONDS)
                 failures = min(failures + 1, MAX_PAGE_TRACES.bit_length())
+            # A first page goes alone: it may make the judges learn again before the rest.
+            pages = self._count_learning_replicas() if pause == 0 else 1
             if pause is not None:
                 self._due.add(agent)
                 await asyncio.sleep(pause)
         del self._working[agent]
 
-    async def _take_turn(self, agent: Agent, most_traces: int) -> float | None:
-        """Judges a page for each position that the agent's monitors are at.
+    async def _take_turn(self, agent: Agent, most_traces: int, most_pages: int) -> float | None:
+        """Judges the next pages for each position that the agent's monitors are at.
 
         Returns the seconds until its next turn, or None when it has nothing left to judge.
         """
@@ -116,14 +125,38 @@ class Turns:
                 ahead = position
                 continue
             size = max(min(most_traces, MAX_PAGE_RESULTS // len(group)), 1)
-            page = await read_page(self._peers, group[0], size, stop_at=ahead)
-            judging = judge_page(self._store, self._peers, page, group)
+            pages = await read_pages(self._peers, group[0], size, most_pages, stop_at=ahead)
+            judging = self._judge_and_record(pages, group)
             judged = await keeping_lease(self._store, ready, self._replica, judging)
-            async with self._store.write() as write:
-                await record_page(write, judged)
             if any(each.judge_version for each in judged.verdicts.values()):
-                more, ahead = more or not page.is_last, page.next_position
+                more, ahead = more or not judged.page.is_last, judged.page.next_position
         return 0 if more else None
+
+    async def _judge_and_record(self, pages: Sequence[Page], group: Sequence[AnyRow]) -> JudgedPage:
+        """Has them judged side by side, records them in order, and gives the last."""
+        calls = [
+            asyncio.create_task(judge_page(self._store, self._peers, page, group)) for page in pages
+        ]
+        try:
+            for call in calls:
+                judged = await call
+                self._learning_heard_at[judged.learning_replica] = time.monotonic()
+                async with self._store.write() as write:
+                    await record_page(write, judged)
+        finally:
+            for call in calls:
+                call.cancel()
+            await asyncio.gather(*calls, return_exceptions=True)
+        return judged
+
+    def _count_learning_replicas(self) -> int:
+        since = time.monotonic() - REPLICA_MEMORY_SECONDS
+        self._learning_heard_at = {
+            replica: heard_at
+            for replica, heard_at in self._learning_heard_at.items()
+            if heard_at > since
+        }
+        return max(len(self._learning_heard_at), 1)
 
     def _is_behind(self, monitor: AnyRow) -> bool:
         unfinished = not monitor.caught_up or monitor.stalled_since is not None

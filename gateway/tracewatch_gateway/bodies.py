@@ -1,8 +1,6 @@
 """Reads request bodies within limits: one for each body, and one for all that are held at once."""
 
 import asyncio
-import gzip
-import io
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,6 +15,12 @@ MIB = 1024 * 1024
 MAX_HELD_BYTES = 3 * MAX_REQUEST_BYTES
 # A sender that stalls would otherwise keep its share of the memory for good.
 READ_TIMEOUT_SECONDS = 120
+
+GZIP_FORMAT = 16 + zlib.MAX_WBITS
+# Deflate expands a thousandfold at most, so a step gives no more than 8 MiB.
+GZIP_STEP_BYTES = 8 * 1024
+MAX_GZIP_MEMBERS = 10_000
+NOT_GZIP = "The body is marked as gzip but is not valid gzip"
 
 
 class BodyReader:
@@ -55,14 +59,24 @@ async def _collect(chunks: AsyncIterator[bytes], limit: int, hold: Hold) -> byte
 
 
 async def _inflate(compressed: bytes) -> AsyncIterator[bytes]:
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(compressed)) as file:
-            while chunk := file.read(MIB):
-                yield chunk
-                # A chunk takes a few milliseconds; other requests run in between.
-                await asyncio.sleep(0)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InvalidInput("The body is marked as gzip but is not valid gzip") from None
+    """The standard library's reader could spend a minute on padding and give nothing back."""
+    member, members = zlib.decompressobj(GZIP_FORMAT), 1
+    for start in range(0, len(compressed), GZIP_STEP_BYTES):
+        rest = compressed[start : start + GZIP_STEP_BYTES]
+        while rest:
+            if member.eof:
+                member, members = zlib.decompressobj(GZIP_FORMAT), members + 1
+            if members > MAX_GZIP_MEMBERS:
+                raise InvalidInput(f"A gzip body may hold at most {MAX_GZIP_MEMBERS:,} members")
+            try:
+                yield member.decompress(rest)
+            except zlib.error:
+                raise InvalidInput(NOT_GZIP) from None
+            rest = member.unused_data
+        # Other requests run in between.
+        await asyncio.sleep(0)
+    if compressed and not member.eof:
+        raise InvalidInput(NOT_GZIP)
 
 
 def _require_within(limit: int, size: int) -> None:

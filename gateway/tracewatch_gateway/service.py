@@ -10,6 +10,7 @@ from tracewatch_common import ports, tls
 from tracewatch_common.settings import Settings
 from tracewatch_gateway.app import build_app
 from tracewatch_gateway.observing import observed
+from tracewatch_gateway.protocol import BoundedProtocol
 from tracewatch_gateway.services import connect
 
 STOP_GRACE_SECONDS = 5
@@ -32,6 +33,7 @@ async def running(settings: Settings) -> AsyncIterator[None]:
                 observed(build_app(services)),
                 ssl_certfile=settings.tls_cert_file,
                 ssl_keyfile=settings.tls_key_file,
+                http=BoundedProtocol,
                 lifespan="off",
                 ws="none",
                 log_config=None,

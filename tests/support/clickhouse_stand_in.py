@@ -3,6 +3,7 @@
 It runs as a process of its own, because a process can hold only one chDB directory.
 """
 
+import email
 import sys
 import tempfile
 import threading
@@ -24,6 +25,9 @@ class Handler(BaseHTTPRequestHandler):
         length = int(self.headers["Content-Length"])
         if len(body := self.rfile.read(length)) < length:
             return  # The sender died.
+        # The client sends long parameters as a form.
+        if self.headers.get_content_type() == "multipart/form-data":
+            options |= form_fields(self.headers["Content-Type"], body)
         status, headers = 200, {}
         try:
             answer = self._execute(options, body)
@@ -59,6 +63,14 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def form_fields(content_type, body):
+    form = email.message_from_bytes(f"Content-Type: {content_type}\r\n\r\n".encode() + body)
+    return {
+        part.get_param("name", header="content-disposition"): part.get_payload(decode=True).decode()
+        for part in form.get_payload()
+    }
 
 
 def serve(folder):

@@ -38,6 +38,9 @@ class Cluster:
     def stop(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
 
+    def is_running(self):
+        return Path(self._folder, "data", "postmaster.pid").exists()
+
     def create_database(self):
         name = f"test_{uuid.uuid4().hex}"
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres", name)
@@ -49,8 +52,8 @@ class Cluster:
 
 
 @contextmanager
-def running_cluster(programs):
-    with tempfile.TemporaryDirectory(prefix="tracewatch-postgres-") as folder:
+def running_cluster(programs, parent=None):
+    with tempfile.TemporaryDirectory(prefix="tracewatch-postgres-", dir=parent) as folder:
         cluster = Cluster(programs, folder)
         cluster.start()
         try:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 import clickhouse_connect
 import msgspec
 from clickhouse_connect.driver import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+from clickhouse_connect.driver.exceptions import ClickHouseError, DatabaseError, OperationalError
 from clickhouse_connect.driver.httputil import get_pool_manager
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
@@ -159,7 +159,8 @@ def _explain(error: ClickHouseError, lane: Lane) -> Exception:
     if lane == "analytics":
         return error
     # Elsewhere the engine's message may quote a trace, which must stay out of the log.
-    return ClickHouseError(f"{getattr(error, 'name', None) or type(error).__name__} (code {code})")
+    name = getattr(error, "name", None) or f"code {code}"
+    return DatabaseError(name, code=code, name=name)
 
 
 @asynccontextmanager

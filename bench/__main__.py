@@ -1,16 +1,12 @@
-"""Runs the benchmarks of every feature, one after the other."""
+"""The two tables of docs/performance.md. The other modules time one feature in more detail."""
 
-import importlib
-
+from bench import doors, versus
 from bench.harness import main
-
-FEATURES = ("ingest", "analytics", "monitors", "learning", "alerts", "doors", "dashboard")
 
 
 def run(bench):
-    for feature in FEATURES:
-        print(f"\n{feature}")
-        importlib.import_module(f"bench.{feature}").run(bench)
+    versus.run(bench)
+    doors.run(bench)
 
 
 main(run)

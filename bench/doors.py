@@ -1,98 +1,164 @@
-"""What each door adds to the same read, and how fast the command line starts and imports."""
+"""Every feature through each interface that offers it, on a small and on a large project."""
 
 import json
-import random
-import subprocess
-import tempfile
-import time
-from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
-import psutil
+from bench.clients import Clients
+from bench.harness import main, median_ms
+from bench.load import TRACES_PER_BATCH, Load
+from bench.monitors import Project
+from tests.support.shop import END, START
+from tests.support.waiting import eventually
+from tracewatch_cli.demo import script
+from tracewatch_cli.demo.traces import AGENT
 
-from bench.harness import main, median_ms, report
-from tests.support.shop import END, START, open_shop, refund_trace
-from tests.support.stack import ADMIN_KEY, TRACEWATCH, bearer, environment
-from tracewatch.monitors.v1.results_pb2 import GetMonitorSummaryRequest
-from tracewatch.monitors.v1.results_pb2_grpc import ResultServiceStub
+DOORS = ("gRPC", "REST", "OTLP", "MCP", "Command", "Dashboard")
+REPEATS = 7
+# What a page does when its button is pressed, in place of the path of a page.
+BUTTON = object()
+WINDOW = {"start": START, "end_exclusive": END}
+QUERY = {
+    "from": "tool.called",
+    "measures": [{"as": "p95", "agg": "p95", "field": "duration_ms"}],
+    "group_by": [{"field": "tool"}],
+    **WINDOW,
+}
+VIEWS = {
+    "window": (WINDOW, None),
+    "base": (WINDOW, "overview"),
+    "agent_scorecard": (WINDOW, "agents"),
+    "tool_aggregates": (WINDOW, "tools"),
+    "model_scorecard": ({"start": START}, "models"),
+    "roi": ({}, "impact"),
+}
+
+
+class Feature(NamedTuple):
+    name: str
+    rpc: str
+    fields: dict
+    page: object = None
+    command: str | None = None
+
+
+def features(monitor_id, trace_id, issue_id):
+    monitor, trace = {"monitor_id": monitor_id}, {"trace_id": trace_id}
+    issue = {"issue_id": issue_id}
+    its_page = f"/monitors/{monitor_id}"
+    words = {"name": "User asks where an order is", "agent_name": AGENT}
+    return [
+        Feature("List traces", "ListTraces", {}, "/traces"),
+        Feature("Search traces", "ListTraces", {"query": "refund"}, "/traces?query=refund"),
+        Feature("Read a trace", "GetTrace", trace, f"/trace?id={trace_id}"),
+        Feature("Read the board", "ListMonitors", {"include_summary": True}, "", "monitors list"),
+        Feature("Save the board", "ReplaceBoard", {}, BUTTON),
+        Feature("Summary", "GetMonitorSummary", monitor, its_page, f"monitors show {monitor_id}"),
+        Feature("Fitting traces", "ListMonitorTraces", monitor),
+        Feature("Correction", "CorrectTrace", monitor | trace | {"verdict": "include"}, BUTTON),
+        Feature("Review queue", "ListReviewTraces", monitor, f"{its_page}/review"),
+        Feature("Preview a monitor", "PreviewMonitor", {"monitor": words}),
+        Feature("List issues", "ListIssues", {}, "/issues"),
+        Feature("Occurrences", "ListOccurrences", issue, f"/issues/{issue_id}"),
+        Feature("Flag an issue", "UpdateIssue", issue | {"flagged": True}, BUTTON),
+        Feature("Alert destinations", "ListAlertDestinations", {}, "/settings/alerts"),
+        Feature("Catalog", "GetCatalog", {}, None, "catalog"),
+        Feature(
+            "Query",
+            "RunQuery",
+            QUERY,
+            "/analytics/query?from=tool.called&measure=p95:duration_ms&group=field:tool",
+            "query tool.called -m p95:duration_ms --by tool",
+        ),
+        *(
+            Feature(
+                f"View {view}",
+                "GetView",
+                {"view": view, **window},
+                tab and f"/analytics?tab={tab}",
+                f"view {view}",
+            )
+            for view, (window, tab) in VIEWS.items()
+        ),
+        Feature(
+            "Create a monitor",
+            "CreateMonitor",
+            {"monitor": words | {"agent_name": "idle"}},
+            BUTTON,
+            "monitors create Refunds --agent idle --no-wait",
+        ),
+    ]
 
 
 def run(bench):
-    with bench.running() as stack:
-        shop = open_shop(stack)
-        variables = environment(url=stack.url, api_key=ADMIN_KEY, project=shop.project_id)
-        time_reads(stack, shop)
-        time_descriptions(stack)
-        for arguments in (["--help"], ["query", "--start", START, "--end", END]):
-            time_command(arguments, variables)
-        for count in (2_000, 20_000, 200_000)[: 3 if bench.large else 2]:
-            time_import(count, random.Random(bench.seed + count), variables)
+    for traces in (1_000, 50_000) if bench.large else (1_000,):
+        with bench.running() as stack:
+            project = Project(stack, bench.seed)
+            ids = fill(project, traces)
+            print_row(f"\n{traces:,} traces (ms)", DOORS)
+            with Clients(stack, project.id) as clients:
+                for feature in features(*ids):
+                    time_row(feature.name, calls_of(feature, clients))
+                time_sending(clients, project, Load(bench.seed))
 
 
-def time_reads(stack, shop):
-    ids = {"project_id": shop.project_id, "monitor_id": shop.signal_id}
-    params = {"name": "get_monitor_summary", "arguments": ids}
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    path = "/projects/{project_id}/monitors/{monitor_id}/summary".format(**ids)
-
-    def over_mcp():
-        assert not stack.api.post("/mcp", json=message).json()["result"]["isError"]
-
-    report("MCP, the first call, which imports the SDK", once_ms(over_mcp), "ms")
-    with stack.channel("monitors") as channel:
-        read = ResultServiceStub(channel).GetMonitorSummary
-        doors = {
-            "gRPC": lambda: read(GetMonitorSummaryRequest(**ids), metadata=bearer(ADMIN_KEY)),
-            "REST": lambda: stack.api.get(path).raise_for_status(),
-            "MCP": over_mcp,
-        }
-        for door, call in doors.items():
-            report(f"A monitor's summary over {door}", median_ms(call, repeats=100), "ms")
+def fill(project, traces):
+    trace_ids = project.ingest(traces, over=timedelta(days=28))
+    monitors = project.create_monitors(len(script.MONITORS))
+    eventually(lambda: all(project.seen(each) == traces for each in monitors), seconds=900)
+    issue = project.get("/issues", project_id=project.id)["issues"][0]
+    return monitors[0].rpartition("/")[2], trace_ids[0], issue["id"]
 
 
-def time_descriptions(stack):
-    for path in ("/openapi.json", "/docs"):
-
-        def read(path=path):
-            stack.api.get(path).raise_for_status()
-
-        report(f"GET {path}, the first time", once_ms(read), "ms")
-        report(f"GET {path}", median_ms(read), "ms")
-
-
-def time_command(arguments, variables):
-    def call():
-        subprocess.run([*TRACEWATCH, *arguments], env=variables, check=True, capture_output=True)
-
-    report(f"tracewatch {arguments[0]}", median_ms(call, repeats=5), "ms")
+def calls_of(feature, clients):
+    rpc = feature.rpc, feature.fields
+    calls = {"gRPC": clients.grpc(*rpc), "REST": clients.rest(*rpc), "MCP": clients.mcp(*rpc)}
+    if feature.command:
+        calls["Command"] = clients.command(feature.command)
+    if feature.page is not None:
+        is_button = feature.page is BUTTON
+        calls["Dashboard"] = clients.button(*rpc) if is_button else clients.page(feature.page)
+    return calls
 
 
-def time_import(count, chance, variables):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "traces.jsonl")
-        with path.open("w") as file:
-            for number in range(count):
-                words = chance.randbytes(2000).hex(" ", 4)
-                print(json.dumps(refund_trace(number) | {"id": None, "input": words}), file=file)
-        started = time.perf_counter()
-        process = psutil.Popen(
-            [*TRACEWATCH, "import", path], env=variables, stdout=subprocess.DEVNULL
-        )
-        peak = 0
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        seconds = time.perf_counter() - started
-    assert process.returncode == 0
-    report(f"tracewatch import, {count:,} traces of 5 KB without ids", count / seconds, "traces/s")
-    report("  the command's peak memory", peak / 1e6, "MB")
+def time_sending(clients, project, load):
+    def traces():
+        return [load.native_trace() for _ in range(TRACES_PER_BATCH)]
+
+    def batch():
+        return "IngestTraceBatch", {"json": {"project_id": project.id, "traces": traces()}}
+
+    def file():
+        path = Path(project.stack.data_dir.parent, f"{load.native_trace()['id']}.json")
+        path.write_text(json.dumps(traces()))
+        return path
+
+    def always_new(prepare):
+        calls = [prepare() for _ in range(REPEATS + 1)]
+
+        def call_the_next():
+            calls.pop()()
+
+        return call_the_next
+
+    calls = {
+        "gRPC": always_new(lambda: clients.grpc(*batch())),
+        "REST": always_new(lambda: clients.rest(*batch())),
+        "OTLP": always_new(lambda: clients.otlp(load.otlp_batch())),
+        "Command": always_new(lambda: clients.command(f"import '{file()}'")),
+    }
+    time_row(f"Send {TRACES_PER_BATCH} traces", calls)
 
 
-def once_ms(call):
-    started = time.perf_counter()
-    call()
-    return 1000 * (time.perf_counter() - started)
+def time_row(name, calls):
+    times = {door: median_ms(call, REPEATS) for door, call in calls.items() if call}
+    cells = {door: f"{ms:.{1 if ms < 10 else 0}f}" for door, ms in times.items()}
+    print_row(name, [cells.get(door, "") for door in DOORS])
+
+
+def print_row(name, cells):
+    print(f"{name:<24}", *(f"{cell:>10}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":

@@ -50,12 +50,13 @@ def report(work, value, unit):
 def median_ms(call, repeats=15):
     """The first call warms caches and is not counted."""
     call()
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times)
+    return 1000 * statistics.median(seconds_of(call) for _ in range(repeats))
+
+
+def seconds_of(call):
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
 
 
 def post_all(url, bodies, connections, headers):

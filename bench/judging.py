@@ -21,6 +21,12 @@ BATCH_SIZE = 128
 
 
 def run(bench):
+    for figure in measure(bench):
+        report(*figure)
+
+
+def measure(bench):
+    """Gives each figure with what it is and its unit."""
     corpus, _, monitors = read_corpus()
     agents = defaultdict(list)
     for trace in corpus:
@@ -46,14 +52,14 @@ def run(bench):
         twenty += timed(judge_batches, judges, batches, features)[0]
 
     count = sum(map(len, agents.values()))
-    report("Judging with evidence, one monitor", count / (extracting + one), "traces/s")
-    report("20 monitors against one", (extracting + twenty) / (extracting + one), "x")
-    report("A further monitor, from stored features", count / one, "traces/s")
-    report(f"The slowest learning, on {slowest[1]:,} traces", 1000 * slowest[0], "ms")
-    report("Stored features", size / count, "bytes a trace")
+    yield "Judging with evidence, one monitor", count / (extracting + one), "traces/s"
+    yield "20 monitors against one", (extracting + twenty) / (extracting + one), "x"
+    yield "A further monitor, from stored features", count / one, "traces/s"
+    yield f"The slowest learning, on {slowest[1]:,} traces", 1000 * slowest[0], "ms"
+    yield "Stored features", size / count, "bytes a trace"
     for spans in (1_000, 10_000):
         seconds, _ = timed(judging.extract_features, encoder, [long_trace(spans)])
-        report(f"One trace of {spans:,} spans", 1000 * seconds, "ms")
+        yield f"One trace of {spans:,} spans", 1000 * seconds, "ms"
 
 
 def timed(work, *arguments):

@@ -142,7 +142,7 @@ async def copy_rows(write, table, source, target, *conditions):
     await write.connection.execute(insert(table).from_select(list(table.c), rows))
 
 
-def time_live_judging(project, monitors):
+def live_judging_ms(project, monitors):
     """Traces are judged in the order of their arrival, so a count says which have been."""
     counted = []
     total, before = LIVE_RATE * LIVE_SECONDS, project.seen(monitors[-1])
@@ -165,7 +165,7 @@ def time_live_judging(project, monitors):
     acknowledged = sorted(sending)
     delays = [1000 * (end - start) for start, end in zip(acknowledged, counted, strict=True)]
     load = f"{total / (acknowledged[-1] - acknowledged[0]):.0f} traces/s, {len(monitors)} monitors"
-    report(f"Acknowledged to counted, p95, {load}", statistics.quantiles(delays, n=20)[-1], "ms")
+    return f"Acknowledged to counted, p95, {load}", statistics.quantiles(delays, n=20)[-1]
 
 
 def time_recording(project, monitors, count=5_000):
@@ -184,21 +184,31 @@ def time_judging(bench):
             project = Project(stack, bench.seed)
             project.ingest(REAL_TRACES, over=timedelta(days=29))
             monitors = project.create_monitors(count)
-            time_live_judging(project, monitors)
+            report(*live_judging_ms(project, monitors), "ms")
             time_recording(project, monitors)
+
+
+def fill_board(project):
+    """The path of the first of its monitors, and the ids of the traces that they have judged."""
+    trace_ids = project.ingest(REAL_TRACES, over=timedelta(days=1))
+    monitor = project.create_monitors(CARDS)[0]
+    eventually(lambda: project.seen(monitor) == REAL_TRACES)
+    return monitor, trace_ids
+
+
+def grow_history(project, total):
+    project.stack.stop()
+    asyncio.run(add_history(project, total - REAL_TRACES))
+    project.stack.start()
 
 
 def time_reading(bench):
     with bench.running() as stack:
         project = Project(stack, bench.seed)
-        trace_ids = project.ingest(REAL_TRACES, over=timedelta(days=1))
-        monitor = project.create_monitors(CARDS)[0]
-        eventually(lambda: project.seen(monitor) == REAL_TRACES)
+        monitor, trace_ids = fill_board(project)
         time_reads(project, monitor, trace_ids)
         if bench.large:
-            stack.stop()
-            asyncio.run(add_history(project, 1_000_000 - REAL_TRACES))
-            stack.start()
+            grow_history(project, 1_000_000)
             time_reads(project, monitor, trace_ids)
 
 

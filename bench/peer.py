@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from bench.harness import post_all
 from tests.support.ports import free_ports
 from tests.support.waiting import eventually
 
@@ -89,6 +90,10 @@ class Mlflow:
         os.killpg(self.process.pid, signal.SIGTERM)
         self.process.wait()
         time.sleep(1)  # Its worker outlives the command for a moment.
+
+    def send(self, exports, connections):
+        """It has stored an export by the time that it answers."""
+        post_all(f"{self.url}/v1/traces", exports, connections, OTLP_HEADERS)
 
     def fill(self, count, start, end):
         """Rows go straight into its table of traces. The times are seconds."""

@@ -1,88 +1,102 @@
-"""Tracewatch and MLflow on the same load, one after the other, in one run."""
+"""Every speed goal, with MLflow on the same load in the same run."""
 
 import asyncio
+import json
 import tempfile
 import time
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
-from bench import analytics, peer
-from bench.harness import cpu_seconds, main, median_ms, post_all, process_tree
+from bench import analytics, bare, judging, learning, monitors, peer
+from bench.harness import cpu_seconds, main, median_ms, post_all, process_tree, seconds_of
+from bench.ingest import MERGED_PARTS_GO_AFTER_SECONDS, deliver
 from bench.load import SPANS_PER_TRACE, TRACES_PER_BATCH, Load
-from tests.support.stack import ADMIN_KEY
+from tests.analytics.ingest.client import Traces
 from tests.support.waiting import eventually
 
-# Each product gets about half a minute of work.
-OUR_BATCHES = 1200
-THEIR_BATCHES = 50
-OUR_SINGLES = 10_000
-THEIR_SINGLES = 1000
-IDLE_SECONDS = 20
-# Parts that ClickHouse has merged stay on disk for a little while.
-SETTLE_SECONDS = 45
+# Each product gets about half a minute of batches, and a quarter of single traces.
+OUR_BATCHES, THEIR_BATCHES = 1500, 75
+OUR_SINGLES, THEIR_SINGLES = 30_000, 750
+IDLE_SECONDS = 30
 
 
 def run(bench):
     peer.install()
+    print(f"\n{'':<62}{'Tracewatch':>11}{'Against':>11}{'Ratio':>8}{'Goal':>7}")
     load = Load(bench.seed)
-    print(f"{'':<52}{'Tracewatch':>12}{'MLflow':>12}{'Advantage':>11}")
     with bench.running() as stack, running_peer() as mlflow:
         both = stack, mlflow
-        project = stack.create_project()
-        compare("Idle memory, summed PSS (MB)", *map(memory_mb, both))
-        compare("Idle CPU (% of a core)", *map(idle_cpu_percent, both))
-        compare_ingest(stack, project, mlflow, load)
-        compare("Restart to ready (s)", *map(restart_seconds, both))
-    compare_reads(bench, 1_000_000 if bench.large else 100_000)
+        compare("Idle memory, summed PSS (MB)", *map(memory_mb, both), goal=1)
+        compare("Idle CPU (% of a core), against 2", idle_cpu_percent(stack), 2, goal=1)
+        traces = Traces(stack.api, stack.create_project())
+        compare_batches(stack, traces, mlflow, load)
+        compare_singles(stack, traces, mlflow, load)
+        compare("Restart to ready (s)", *map(restart_seconds, both), goal=2)
+    size = 1_000_000 if bench.large else 100_000
+    their_query_ms = compare_analytics(bench, size)
+    compare_monitors(bench, size, their_query_ms)
+    compare_judging(bench)
 
 
-def compare_ingest(stack, project, mlflow, load):
-    our_headers = {
-        "authorization": f"Bearer {ADMIN_KEY}",
-        "content-type": "application/x-protobuf",
-        "x-project-id": project,
-    }
+def compare_batches(stack, traces, mlflow, load):
+    def send(our_batches, their_batches):
+        bodies = [load.otlp_batch() for _ in range(our_batches)]
+        ours, _ = deliver_otlp(stack, traces, bodies, TRACES_PER_BATCH, connections=4)
+        bodies = [load.otlp_batch() for _ in range(their_batches)]
+        time.sleep(5)  # Or our merges would slow it.
+        return ours, seconds_of(lambda: mlflow.send(bodies, connections=4))
 
-    def listed():
-        page = stack.api.get("/traces/dashboard", params={"project_id": project, "limit": 1})
-        return page.json()["total"]
+    send(2, 2)
+    ours, theirs = send(OUR_BATCHES, THEIR_BATCHES)
+    spans = TRACES_PER_BATCH * SPANS_PER_TRACE
+    rates = spans * OUR_BATCHES / ours, spans * THEIR_BATCHES / theirs
+    compare("OTLP until durable and queryable (spans/s)", *rates, goal=25, more_is_better=True)
 
-    def send(requests, traces_each, connections):
-        """For each product, the seconds and CPU seconds a trace takes until it can be queried."""
-        for product, headers, count in zip(
-            (stack, mlflow), (our_headers, peer.OTLP_HEADERS), requests, strict=True
-        ):
-            bodies = [load.otlp_batch(traces_each) for _ in range(count)]
-            traces = count * traces_each
-            expected = listed() + (traces if product is stack else 0)
-            started, cpu = time.perf_counter(), cpu_seconds(product.process.pid)
-            post_all(f"{product.url}/v1/traces", bodies, connections, headers)
-            eventually(lambda expected=expected: listed() == expected, seconds=300)
-            cpu = cpu_seconds(product.process.pid) - cpu
-            yield (time.perf_counter() - started) / traces, cpu / traces
-
-    list(send((2, 2), TRACES_PER_BATCH, connections=1))
-    batched = list(send((OUR_BATCHES, THEIR_BATCHES), TRACES_PER_BATCH, connections=4))
-    rates = [SPANS_PER_TRACE / seconds for seconds, _ in batched]
-    compare("OTLP until durable and queryable (spans/s)", *rates, more_is_better=True)
-
-    time.sleep(SETTLE_SECONDS)
-    spans = [(2 + n) * TRACES_PER_BATCH * SPANS_PER_TRACE for n in (OUR_BATCHES, THEIR_BATCHES)]
-    compare("Disk for a span (B)", disk_bytes(stack) / spans[0], disk_bytes(mlflow) / spans[1])
-
-    singles = send((OUR_SINGLES, THEIR_SINGLES), 1, connections=64)
-    compare("One trace a request: CPU for each (ms)", *(1000 * cpu for _, cpu in singles))
+    time.sleep(MERGED_PARTS_GO_AFTER_SECONDS)
+    sizes = disk_bytes(stack) / (2 + OUR_BATCHES), disk_bytes(mlflow) / (2 + THEIR_BATCHES)
+    compare("Disk for a span (B)", sizes[0] / spans, sizes[1] / spans, goal=5)
 
 
-def compare_reads(bench, traces):
+def compare_singles(stack, traces, mlflow, load):
+    bodies = [load.otlp_batch(1) for _ in range(OUR_SINGLES // 3)]
+    _, our_cpu = deliver_otlp(stack, traces, bodies, 1, connections=64)
+    before = cpu_seconds(mlflow.process.pid)
+    mlflow.send(bodies[:THEIR_SINGLES], connections=64)
+    theirs = (cpu_seconds(mlflow.process.pid) - before) / THEIR_SINGLES
+    ours = our_cpu / len(bodies)
+    compare("One trace a request: CPU for each (ms)", 1000 * ours, 1000 * theirs, goal=2)
+
+    envelope = {"project_id": traces.project}
+    bodies = [json.dumps(envelope | {"trace": load.native_trace()}) for _ in range(OUR_SINGLES)]
+    with bare.running() as url:
+        limit = seconds_of(lambda: post_all(url, bodies, 64, {}))
+    ours, _ = deliver(stack, traces, "/traces/ingest", bodies, len(bodies), 64, {})
+    rates = len(bodies) / ours, len(bodies) / limit
+    compare("  traces/s, against the bare path", *rates, goal=0.6, more_is_better=True)
+
+
+def deliver_otlp(stack, traces, bodies, traces_each, connections):
+    headers = {"content-type": "application/x-protobuf", "x-project-id": traces.project}
+    count = traces_each * len(bodies)
+    return deliver(stack, traces, "/v1/traces", bodies, count, connections, headers)
+
+
+def compare_analytics(bench, size):
+    """Gives the time of MLflow's query, which the other reads are held against."""
+
     def time_peer():
         query = partial(mlflow.count_and_p95_by_day, analytics.START, analytics.END)
-        assert query() == traces
+        assert query() == size
         return median_ms(query, 3)
 
+    def count_and_p95_by_day():
+        query = analytics.QUERIES["count and p95 by day"] | analytics.WINDOW
+        return sum(row["n"] for row in stack.api.post(f"{path}/query", json=query).json()["rows"])
+
     with running_peer() as mlflow:
-        mlflow.fill(traces, analytics.START, analytics.END)
+        mlflow.fill(size, analytics.START, analytics.END)
         theirs = time_peer()
         mlflow.turn_on_rollups()
         theirs_with_rollups = time_peer()
@@ -90,24 +104,49 @@ def compare_reads(bench, traces):
     with bench.running() as stack:
         project = stack.create_project()
         stack.stop()
-        asyncio.run(analytics.fill(stack.data_dir, project, traces, bench.seed))
+        asyncio.run(analytics.fill(stack.data_dir, project, size, bench.seed))
         stack.start()
         path = f"/projects/{project}/analytics"
-        query = analytics.QUERIES["count and p95 by day"] | analytics.WINDOW
-
-        def count_and_p95_by_day():
-            return sum(
-                row["n"] for row in stack.api.post(f"{path}/query", json=query).json()["rows"]
-            )
-
-        assert count_and_p95_by_day() == traces
+        assert count_and_p95_by_day() == size
         ours = median_ms(count_and_p95_by_day)
-        compare(f"Count and p95 by day, {traces:,} traces (ms)", ours, theirs)
+        compare(f"Count and p95 by day, {size:,} traces (ms)", ours, theirs, goal=40)
         compare("  with MLflow's rollups built and on (ms)", ours, theirs_with_rollups)
         for view in analytics.VIEWS:
             params = {"view": view, **analytics.WINDOW}
-            ours = median_ms(lambda p=params: stack.api.get(path, params=p).raise_for_status(), 7)
-            compare(f"  the {view} view, against that query (ms)", ours, theirs)
+            ours = median_ms(lambda p=params: stack.api.get(path, params=p).raise_for_status())
+            compare(f"  view {view}, against that query (ms)", ours, theirs, goal=8)
+    return theirs
+
+
+def compare_monitors(bench, size, theirs):
+    with bench.running() as stack:
+        project = monitors.Project(stack, bench.seed)
+        monitor, _ = monitors.fill_board(project)
+        monitors.grow_history(project, size)
+        assert project.seen(monitor) == size
+        summary = median_ms(lambda: project.get(f"{monitor}/summary"))
+        board = median_ms(lambda: project.get(f"{project.path}/monitors", include_summary=True))
+    compare("  a monitor's summary, against that query (ms)", summary, theirs, goal=40)
+    compare(f"  a board of {monitors.CARDS} cards, against that query (ms)", board, theirs, goal=10)
+
+
+def compare_judging(bench):
+    (_, rate, _), (_, twenty_against_one, _), *_ = judging.measure(bench)
+    compare("Judging (traces/s a core), against 500", rate, 500, goal=1, more_is_better=True)
+    compare("20 monitors (times the cost of one), against 1.3", twenty_against_one, 1.3, goal=1)
+    with bench.running() as stack:
+        agent = learning.Agent(stack, bench.seed)
+        agent.send(2000)
+        first, second = (seconds_of(partial(agent.watch, name)) for name in learning.SIGNALS[:2])
+        compare("Create to active on 2,000 traces (s), against 15", first, 15, goal=1)
+        compare("  the agent's second monitor (s), against 3", second, 3, goal=1)
+
+        project = monitors.Project(stack, bench.seed)
+        project.ingest(monitors.REAL_TRACES, over=timedelta(days=29))
+        watching = project.create_monitors(5)
+        eventually(lambda: project.seen(watching[-1]) == monitors.REAL_TRACES)
+        work, p95 = monitors.live_judging_ms(project, watching)
+        compare(f"{work} (s), against 1", p95 / 1000, 1, goal=1)
 
 
 @contextmanager
@@ -116,10 +155,12 @@ def running_peer():
         yield mlflow
 
 
-def compare(work, ours, theirs, more_is_better=False):
-    better, worse = (ours, theirs) if more_is_better else (theirs, ours)
-    advantage = f"{better / worse:.1f}x" if worse else ""
-    print(f"{work:<52}{ours:>12,.1f}{theirs:>12,.1f}{advantage:>11}", flush=True)
+def compare(work, ours, theirs, goal=None, more_is_better=False):
+    """A higher ratio is better in every row."""
+    ratio = ours / theirs if more_is_better else theirs / ours
+    figures = (f"{x:,.{0 if x >= 100 else 1 if x >= 10 else 2}f}" for x in (ours, theirs))
+    verdict = "" if goal is None else f"{goal:>6}x {'met' if ratio >= goal else 'MISSED'}"
+    print(f"{work:<62}{'{:>11}{:>11}'.format(*figures)}{ratio:>7.2f}x{verdict}", flush=True)
 
 
 def memory_mb(product):
@@ -134,9 +175,7 @@ def idle_cpu_percent(product):
 
 def restart_seconds(product):
     product.stop()
-    started = time.perf_counter()
-    product.start()
-    return time.perf_counter() - started
+    return seconds_of(product.start)
 
 
 def disk_bytes(product):

@@ -107,10 +107,15 @@ def database_url(request, backend):
 
 
 @pytest.fixture
-def settings(tmp_path, database_url, monkeypatch):
-    """For running a part, or just its store, inside the test's process."""
+def given_clickhouse(monkeypatch):
+    """Points this process at an empty database on the tester's server, if there is one."""
     for name, value in clickhouse.given_settings().items():
         monkeypatch.setenv(f"TRACEWATCH_{name.upper()}", value)
+
+
+@pytest.fixture
+def settings(tmp_path, database_url, given_clickhouse):
+    """For running a part, or just its store, inside the test's process."""
     port = free_ports(4)
     return Settings(
         data_dir=tmp_path / "data",

@@ -17,7 +17,7 @@ GREEDY = Statement("SELECT quantileExact(number) FROM numbers(20000000)", {}, ("
 
 
 @pytest.fixture
-async def clickhouse(tmp_path):
+async def clickhouse(tmp_path, given_clickhouse):
     async with open_clickhouse(Settings(data_dir=tmp_path)) as opened:
         yield opened
 

@@ -15,6 +15,8 @@ from urllib.parse import parse_qsl, urlsplit
 import chdb
 
 CONFIG = files("tracewatch_analytics.storage") / "chdb.xml"
+# The default of a server's `http_max_field_value_size`.
+MAX_FIELD_BYTES = 128 * 1024
 # An insert that holds this is carried out, and the first time its connection is then closed.
 LOSE_THE_ANSWER = b"lose-the-answer"
 
@@ -28,6 +30,11 @@ class Handler(BaseHTTPRequestHandler):
         # The client sends long parameters as a form.
         if self.headers.get_content_type() == "multipart/form-data":
             options |= form_fields(self.headers["Content-Type"], body)
+        if self.headers.get_content_type() == "multipart/form-data":
+            form = email.message_from_bytes(self.headers.as_bytes() + body)
+            for field in form.get_payload():
+                name = field.get_param("name", header="Content-Disposition")
+                options[name] = field.get_payload(decode=True).decode()
         status, headers = 200, {}
         try:
             answer = self._execute(options, body)
@@ -45,15 +52,17 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(answer)
 
     def _execute(self, options, body):
+        if any(len(value.encode()) > MAX_FIELD_BYTES for value in options.values()):
+            raise RuntimeError("Code: 1000. HTML Form Exception: Field value too long")
         values = {k.removeprefix("param_"): v for k, v in options.items() if k.startswith("param_")}
         with closing(chdb.connect(self.server.location)) as engine:
             engine.query(f"USE {options.get('database', 'default')}")
             for name in options.keys() & self.server.setting_names:
                 engine.query(f"SET {name} = '{options[name]}'")
             sql = options.get("query", "").encode() or body
-            if not sql.startswith(b"INSERT"):
-                return engine.query(sql.decode(), "TSV", params=values).bytes()
             head, _, lines = sql.partition(b"\n")
+            if not (head.startswith(b"INSERT") and lines):
+                return engine.query(sql.decode(), "TSV", params=values).bytes()
             statement, _, form = head.decode().rpartition(" FORMAT ")
             with tempfile.NamedTemporaryFile() as rows:
                 rows.write(lines)

@@ -45,6 +45,23 @@ async def test_a_traces_whole_life_works_over_http(settings, clickhouse_server, 
     assert not (settings.data_dir / "clickhouse").exists()
 
 
+@pytest.mark.parametrize("copies", [1, 100, 5000])
+async def test_values_of_any_size_reach_a_server_unchanged(
+    settings, clickhouse_server, monkeypatch, copies
+):
+    monkeypatch.setenv("TRACEWATCH_CLICKHOUSE_URL", clickhouse_server.create_database())
+    texts = copies * [
+        "a \\ 'b' \\",
+        "\t\n\0 😀 %s",
+        "{text:String} -- /* `",
+        " INSERT INTO t LIMIT 0;",
+    ]
+    sql = "SELECT {texts:Array(String)}, {text:String} IN {texts:Array(String)}, {n:UInt64}"
+    async with clickhouse.open_clickhouse(settings) as store:
+        [row] = await store.query(sql, {"texts": texts, "text": texts[1], "n": 2**63 + 1})
+    assert tuple(row) == (texts, 1, 2**63 + 1)
+
+
 async def test_a_server_that_does_not_answer_is_named_without_its_password(settings, monkeypatch):
     monkeypatch.setenv("TRACEWATCH_CLICKHOUSE_URL", f"http://me:secret@127.0.0.1:{free_ports(1)}")
     with pytest.raises(SetupError, match="Cannot open the event store") as refusal:

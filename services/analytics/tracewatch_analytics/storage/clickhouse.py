@@ -16,6 +16,7 @@ from clickhouse_connect.driver.exceptions import ClickHouseError, DatabaseError,
 from clickhouse_connect.driver.httputil import get_pool_manager
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from tracewatch_analytics.storage.parameters import with_literals
 from tracewatch_analytics.storage.schema import create_statements
 from tracewatch_common.errors import InvalidInput, SetupError, TimedOut, Unavailable
 from tracewatch_common.settings import EnvironmentSettings, Settings
@@ -26,6 +27,9 @@ Values = Mapping[str, Any]
 # Each lane has its own threads, so slow analytics hold up neither lookups nor the loader.
 Lane = Literal["analytics", "lookups", "writes"]
 THREADS_PER_LANE = 3
+# A server takes 128 KiB in one HTTP field, and no query can ask for more. It takes a text of any
+# size, so larger values travel in that.
+MAX_BOUND_CHARACTERS = 20_000
 
 SESSION_SETTINGS = {
     "session_timezone": "UTC",
@@ -85,8 +89,9 @@ class ClickHouseSettings(EnvironmentSettings):
 class ClickHouse:
     """Values are bound to `{name:Type}` placeholders, and times come back aware, in UTC."""
 
-    def __init__(self, connect: Callable[[], Client]) -> None:
+    def __init__(self, connect: Callable[[], Client], *, on_server: bool) -> None:
         self._connect = connect
+        self._on_server = on_server
         self._idle_clients: queue.LifoQueue[Client] = queue.LifoQueue()
         self._lanes = {
             lane: ThreadPoolExecutor(THREADS_PER_LANE, f"clickhouse-{lane}")
@@ -101,14 +106,19 @@ class ClickHouse:
         lane: Lane = "analytics",
     ) -> Sequence[Sequence[Any]]:
         def read(client: Client) -> Sequence[Sequence[Any]]:
-            values, options = dict(parameters or {}), dict(settings or {})
-            return client.query(sql, values, options, query_tz="UTC").result_rows
+            text, values, options = self._prepare(sql, parameters, settings)
+            return client.query(text, values, options, query_tz="UTC").result_rows
 
         return await self._run(lane, read)
 
     async def command(self, sql: str, parameters: Values | None = None) -> None:
         """Runs a statement that has no result. A mutation has finished when this returns."""
-        await self._run("writes", lambda client: client.command(sql, dict(parameters or {})))
+
+        def write(client: Client) -> None:
+            text, values, options = self._prepare(sql, parameters, None)
+            client.command(text, values, settings=options)
+
+        await self._run("writes", write)
 
     async def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
         """Puts `array_like` structs on disk. Fields are named for columns; times are seconds."""
@@ -125,6 +135,15 @@ class ClickHouse:
             lane.shutdown(cancel_futures=True)
         while not self._idle_clients.empty():
             self._idle_clients.get().close()
+
+    def _prepare(
+        self, sql: str, parameters: Values | None, settings: Values | None
+    ) -> tuple[str, dict[str, Any], dict[str, Any]]:
+        values, options = dict(parameters or {}), dict(settings or {})
+        if not self._on_server or len(ascii(values)) <= MAX_BOUND_CHARACTERS:
+            return sql, values, options
+        text = with_literals(sql, values)
+        return text, {}, options | {"max_query_size": 2 * len(text.encode())}
 
     async def _run(self, lane: Lane, work: Callable[[Client], Result]) -> Result:
         loop = asyncio.get_running_loop()
@@ -184,7 +203,8 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
         }
     session = SESSION_SETTINGS | (CLUSTER_SETTINGS if cluster else {})
     clickhouse = ClickHouse(
-        partial(clickhouse_connect.get_client, settings=session, tz_mode="aware", **location)
+        partial(clickhouse_connect.get_client, settings=session, tz_mode="aware", **location),
+        on_server=bool(url),
     )
     try:
         await _create_tables(clickhouse, create_statements(on_server=bool(url), cluster=cluster))

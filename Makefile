@@ -19,6 +19,7 @@ lint: | $(UV)
 	$(RUN) mypy
 	$(RUN) lint-imports
 	$(RUN) buf lint
+	$(RUN) buf breaking protos --against protos/released.binpb
 	$(RUN) buf format --diff --exit-code protos
 
 bench: | $(UV)

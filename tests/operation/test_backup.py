@@ -190,7 +190,10 @@ def test_a_backup_taken_under_load_restores_to_the_same_answers(taken, tmp_path)
         shop.delete(*range(done.deleted))
         shop.settle(taken.ids)
         assert shop.answers() == taken.answers
-        shop.correct(done.sent - 1)
+
+        # A run that the backup caught keeps the other monitor's lock until its lease ends.
+        shop.taught = shop.plain
+        shop.correct(0)
         assert shop.recalibrate() == "succeeded"
 
 

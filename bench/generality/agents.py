@@ -29,7 +29,9 @@ def _trace(line, request, fault, chance):
         {"type": "tool", "name": tool, "input": {"text": line}, "output": {"record": record}}
         for tool in request["tools"]
     ]
-    deed["output"], reply = {"status": "ok"}, request["reply"]
+    deed["output"] = {"status": "ok"}
+    # Or else the reply alone would give the request away.
+    reply = chance.choice([request["reply"], "Here you are.", "That is taken care of."])
     if steps:
         deed["input"] = {"record": record}
     if fault in ("failed", "lied"):

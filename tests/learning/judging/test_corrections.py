@@ -1,3 +1,5 @@
+import pytest
+
 from tests.learning.judging.traces import behavior, call, signal, tagged_messages, trace
 from tracewatch_learning.judging import choose_for_review
 
@@ -71,6 +73,28 @@ def test_answers_prove_a_fault_that_no_check_could_state(court):
     judge = court.learn(words, SHOP, wrong + right)
     assert judge.proves_occurrences
     assert court.outcomes(judge, later) == ["occurrence", "fine"]
+
+
+def test_faults_in_one_request_prove_no_check_for_others(court):
+    words = behavior("The user asks for a refund. The agent is careful.")
+
+    def proves(requests):
+        wrong = [(trace(text, call("ask_manager")), True, True) for text in requests]
+        right = [(trace(text), True, False) for text in requests]
+        return bool(court.learn(words, SHOP, (wrong + right) * 2).critic.proofs)
+
+    assert not proves(["Refund my boots"] * 3)
+    assert proves(["Refund my boots", "I want my money back", "The lamp broke, so reimburse me"])
+
+
+def test_answers_that_agree_with_a_sure_guess_change_nothing(court):
+    agreeing = answered(["When do you open?", "Are you hiring?", "Is it waterproof?"], False)
+    judges = [
+        court.learn(REFUNDS, [*SHOP, *(t for t, _ in agreeing)]),
+        court.learn(REFUNDS, SHOP, agreeing),
+    ]
+    before, after = ([verdict.score for verdict in court.assess(j, SHOP)] for j in judges)
+    assert after == pytest.approx(before, abs=0.01)
 
 
 def test_answers_at_random_prove_nothing(court):

@@ -96,6 +96,24 @@ def test_frustration_is_silent_on_calm_problem_reports(court):
     assert not any(court.fits(judge, [trace(text) for text in calm]))
 
 
+@pytest.mark.parametrize("name", ["Customers losing their temper", "The caller has run out of patience"])
+def test_a_manner_is_known_by_other_words(court, name):
+    assert court.learn(signal(name)) == court.learn(signal("Mine", template="frustration"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("Happy hour questions", "When is happy hour?"),
+        ("Thanksgiving bookings", "Can I book for Thanksgiving?"),
+        ("Card was refused", "The shop refused my card"),
+    ],
+)
+def test_a_subject_that_only_sounds_like_a_manner_is_a_subject(court, name, text):
+    mannered = trace("Thank you, you're amazing!", answer="I can't help with that.")
+    assert court.fits(court.learn(signal(name)), [trace(text), mannered]) == [True, False]
+
+
 def test_a_manner_may_be_narrowed_to_a_topic(court):
     traces = [
         trace("This is ridiculous, where the hell is my package?"),

@@ -17,6 +17,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 LONG = 12  # Passages, from which all traces count as equally long.
+LENGTHS = (2, 4, 6, 8, 12, 16)  # That a user said more than so many passages counts as an event.
 SKETCH_WIDTH = 1024
 # The parts of a trace's profile, and their widths.
 PARTS = {
@@ -80,7 +81,18 @@ class Batch:
         """Each whole trace as one row: a unit vector for each of PARTS."""
         by_user = self.speakers[self.passage_at] == Speaker.USER
         owners = self.trace_of[self.passage_at]
-        facts = [(i, digest(f"{k}{t}")) for i, known in enumerate(self.facts) for k, t in known]
+        facts = [
+            (i, digest(f"{kind}{tool}"))
+            for i, known in enumerate(self.facts)
+            for kind, tool in known
+            if kind != Kind.LAST_CALL
+        ]
+        facts += [
+            (i, digest(f"over {length}"))
+            for i, trace in enumerate(self.traces)
+            for length in LENGTHS
+            if trace.speakers.count(Speaker.USER) > length
+        ]
         fact_owners, fact_hashes = np.array(facts, np.intp).reshape(-1, 2).T
         parts = [
             self._sum(Speaker.USER),

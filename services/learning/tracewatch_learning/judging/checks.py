@@ -49,7 +49,16 @@ class TooEarly(msgspec.Struct, frozen=True, tag=True):
         return Event(Kind.TOO_EARLY, called.tool, called.call)
 
 
-Check = Happened | Skipped | TooEarly
+class TooMany(msgspec.Struct, frozen=True, tag=True):
+    limit: int  # Of calls in a trace, to any tools.
+
+    def find(self, facts: Facts) -> Event | None:
+        last = facts.get((Kind.LAST_CALL, ANY_TOOL))
+        is_over = last is not None and (last.call or 0) >= self.limit
+        return Event(Kind.TOO_MANY, call=self.limit) if is_over else None
+
+
+Check = Happened | Skipped | TooEarly | TooMany
 
 
 def first_event(checks: list[Check], facts: Facts) -> Event | None:

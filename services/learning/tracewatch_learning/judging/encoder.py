@@ -49,6 +49,9 @@ class Encoder:
     def embed(self, texts: Sequence[str]) -> Floats:
         return self.read([self.tokenize(text) for text in texts])
 
+    def embed_words(self, words: Sequence[str]) -> Floats:
+        return unit(self.embed(words) - self._centre)
+
     def read(self, rows: Sequence[list[int]]) -> Floats:
         """Unit vectors from the transformer. Rows of one length run together, unpadded."""
         vectors = np.zeros((len(rows), WIDTH), np.float32)
@@ -76,7 +79,7 @@ class Encoder:
 
     def similar_words(self, word: str, floor: float) -> dict[str, float]:
         """The vocabulary's words whose cosine with `word` is over `floor`."""
-        vector = unit(self.embed([word])[0] - self._centre)
+        vector = self.embed_words([word])[0]
         parts = (part.astype(np.float32) for part in np.array_split(self._table, 64))
         cosines = np.concatenate([p @ vector / np.sqrt(np.vecdot(p, p) + 1e-9) for p in parts])
         close = {

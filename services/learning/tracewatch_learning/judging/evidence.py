@@ -21,6 +21,7 @@ WORDING: dict[Kind | None, tuple[str, str]] = {
     Kind.GAVE_UP: ("{tool} failed for good", "The agent's last call to {tool} returned an error."),
     Kind.REPEATED: ("{tool} was repeated", "{tool} was called twice with the same arguments."),
     Kind.LOOPED: ("{tool} was called in a loop", "{tool} was called three times or more alike."),
+    Kind.VARIED: ("{tool} was called again", "{tool} was called again with other arguments."),
     Kind.INVENTED: (
         "{tool} was given a value from nowhere",
         "The value is not in the request, the history or any earlier result.",
@@ -48,6 +49,10 @@ WORDING: dict[Kind | None, tuple[str, str]] = {
     Kind.UNANSWERED: ("The user got no answer", "The trace ends without a reply."),
     Kind.ASKED_BACK: ("The agent asked instead of acting", "The trace ends on a question."),
     Kind.CRASHED: ("The run ended in an error", "The trace itself is marked as failed."),
+    Kind.FOUND_NOTHING: ("{tool} found nothing", "A call to {tool} returned an empty result."),
+    Kind.SAID_AGAIN: ("The agent repeated itself", "It had already said these very words."),
+    Kind.TOOLLESS: ("No tool was called", "The trace has no tool call."),
+    Kind.TOO_MANY: ("Too many tools were called", "This is the first call over the limit."),
     Kind.SKIPPED: ("{tool} was never called", "The trace ends without a call to {tool}."),
     Kind.TOO_EARLY: (
         "{tool} was called too early",

@@ -9,7 +9,7 @@ from tracewatch_learning.judging.batch import Batch, Indices, Mask
 from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped
 from tracewatch_learning.judging.encoder import Floats
 from tracewatch_learning.judging.events import Kind
-from tracewatch_learning.judging.judge import SURE, Critic
+from tracewatch_learning.judging.judge import LIKELY, SURE, Critic
 from tracewatch_learning.judging.refinement import Answers, Guess, Kernel, refine
 
 
@@ -20,18 +20,24 @@ class Trust(NamedTuple):
     mistaken: float
 
 
-STATED = Trust(4.0, 0.5)
+STATED = Trust(8.0, 0.5)
 SUSPICIOUS = Trust(1.5, 0.8)
 UNRELATED = Trust(0.5, 1.5)
 SUSPICIOUS_KINDS = (
     *(Kind.OBEYED, Kind.FALSE_CLAIM, Kind.INVENTED),
     *(Kind.LOOPED, Kind.GAVE_UP, Kind.CRASHED),
 )
+ROUTINE_KINDS = (Kind.CALLED, Kind.SUCCEEDED, Kind.ASKED_BACK, Kind.LAST_CALL)
 PROVEN_PRECISION = 0.8
 MIN_ANSWERS = 3  # Of each kind, before answers alone can prove anything.
+# Faults in one request, however often it was made, show no rule that holds for others.
+MIN_REQUESTS, SAME_REQUEST = 3, 0.9
+# Leaving out the deed is itself a sign that the scenario did not happen. So until answers have
+# shown how the agent's omissions look, one writes an issue only from this belief in the fit.
+UNTESTED_OMISSION = 0.6
 # Most traces go well, so a loose reading of the words that condemns more is a misreading.
 MAX_CONDEMNED = 0.5
-MODEL_LEVELS = (0.3, 0.5, 0.7)  # Beliefs from which the model may be trusted.
+MODEL_LEVELS = (0.5, 0.7)  # Beliefs from which the model may be trusted.
 KERNEL = Kernel(
     {"request": 0.1, "reply": 0.2, "other_terms": 0.3, "events": 0.5},
     focus=0,
@@ -46,12 +52,15 @@ def learn_critic(
 ) -> Critic:
     """`stated` says of each check whether the words leave no doubt that they mean it."""
     rows, wrong, weights = answers
-    critic = Critic([], [])
+    omits_from = LIKELY if len(rows) >= 2 * MIN_ANSWERS else UNTESTED_OMISSION
+    critic = Critic([], [], omits_from)
     unexplained = np.ones(len(rows), np.bool_)
     for check, trust in _candidates(fit, stated, proposed, answers).items():
         found = _finds(check, fit.batch, rows)
         # An unrelated check earns nothing from faults that an earlier check already proves.
         credited = found & wrong & (unexplained if trust == UNRELATED else True)
+        if trust == UNRELATED and _requests(fit.focus[rows[credited]]) < MIN_REQUESTS:
+            continue
         right = trust.right + weights[credited].sum()
         precision = right / (right + trust.mistaken + weights[found & ~wrong].sum())
         if precision >= PROVEN_PRECISION:
@@ -63,7 +72,7 @@ def learn_critic(
         return critic
     model, unseen = refine(critic.guess(fit), answers, KERNEL)
     proves_from = _proven_belief(unseen[unexplained], wrong[unexplained])
-    return Critic(critic.proofs, critic.suspicions, model, proves_from)
+    return Critic(critic.proofs, critic.suspicions, omits_from, model, proves_from)
 
 
 def _candidates(
@@ -81,7 +90,7 @@ def _candidates(
     unrelated = [*stated]
     if min(answers.truth.sum(), (~answers.truth).sum()) >= MIN_ANSWERS:
         seen = {fact for row in answers.rows[answers.truth] for fact in fit.batch.facts[row]}
-        routine = {(kind, ANY_TOOL) for kind in (Kind.CALLED, Kind.SUCCEEDED, Kind.ASKED_BACK)}
+        routine = {(kind, ANY_TOOL) for kind in ROUTINE_KINDS}
         unrelated += [Happened(*fact) for fact in sorted(seen - routine)]
     candidates: dict[Check, Trust] = {}
     for checks, trust in ((trusted, STATED), (suspicious, SUSPICIOUS), (unrelated, UNRELATED)):
@@ -91,6 +100,11 @@ def _candidates(
 
 def _finds(check: Check, batch: Batch, rows: Indices) -> Mask:
     return np.array([check.find(batch.facts[row]) is not None for row in rows], np.bool_)
+
+
+def _requests(vectors: Floats) -> int:
+    """How many are unlike all before them."""
+    return int((~np.tril(vectors @ vectors.T > SAME_REQUEST, -1).any(axis=1)).sum())
 
 
 def _proven_belief(beliefs: Floats, wrong: Mask) -> float | None:

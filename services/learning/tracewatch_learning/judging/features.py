@@ -19,6 +19,10 @@ from tracewatch_learning.judging.transcript import Document, read_transcript
 
 # Numbers, addresses, punctuation and articles cost the transformer many tokens and tell it little.
 NOISE = re.compile(r"(?<!\S)[^\s\d@]*[\d@]\S*|[^\w\s']|\b(?:[Tt]he|an?|[Pp]lease)\b")
+# Shouting, which the encoder cannot see, counts as a term of its own.
+EMPHASIS = re.compile(
+    r"[?!]{2}|\b(?:NOT?|NOW|AGAIN|STILL|STOP|NEVER|WHY|[A-Z]{2,} [A-Z]{2,} [A-Z]{2,})\b"
+)
 READ_TOKENS = 256  # A trace's budget for reading its user closely; all else is skimmed.
 SKIMMED_TOKENS = 2  # The transformer adds little to a passage this short.
 MAX_TERMS = 2_000
@@ -26,7 +30,7 @@ QUANTUM = 0.018  # Fifteen steps of this cover nearly every component of a unit 
 
 
 class Features(Stored, frozen=True, array_like=True):
-    VERSION: ClassVar[int] = 4
+    VERSION: ClassVar[int] = 5
 
     speakers: bytes  # Of each passage.
     vectors: bytes  # Of each passage, at four bits a component.
@@ -47,6 +51,9 @@ def extract_features(encoder: Encoder, documents: Sequence[Document]) -> list[Fe
         encoder.tokenize(NOISE.sub(" ", text) if speaker == Speaker.USER else " ".join(its_words))
         for speaker, text, its_words in zip(speakers, texts, words, strict=True)
     ]
+    for speaker, text, its_words in zip(speakers, texts, words, strict=True):
+        if speaker == Speaker.USER and EMPHASIS.search(text):
+            its_words += ["!!", "??"]
 
     close = np.zeros(len(rows), bool)
     for start, end in bounds:

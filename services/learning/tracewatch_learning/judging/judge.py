@@ -18,7 +18,9 @@ CHUNK = 512  # Traces held as arrays at one time.
 CERTAIN = 20.0  # The log-odds of a trace that an exact check finds.
 # Beliefs level off at -1 and 1, so that a few answers can overturn even a confident guess.
 ODDS_PER_BELIEF = 3.0
-SURE = 0.4  # The belief in a fit from which an omission in it may write an issue.
+ECHO_SHARE, LOUDEST_ECHO = 0.4, 2.0
+# Beliefs in a fit: from which a misdeed in it may write an issue, and from which it is clear.
+LIKELY, SURE = 0.3, 0.4
 # Beliefs that the agent went wrong, before any answer.
 PROVEN, SUSPECTED, CLEAN = 1.0, 0.3, -0.7
 
@@ -29,6 +31,7 @@ class Finder(msgspec.Struct):
     patterns: list[Pattern] = []
     checks: list[Check] = []
     topic: list[Pattern] = []
+    echoes: list[Pattern] = []  # In replies and results; they help a doubtful request over.
     tool: ToolId | None = None  # The tool that such a request leads to.
     usage: Refinement | None = None  # Learned from the requests that did lead to it.
     answers: Refinement | None = None
@@ -36,6 +39,9 @@ class Finder(msgspec.Struct):
     def guess(self, batch: Batch) -> Guess:
         passage_odds = odds_of_any(self.patterns, batch)
         odds = batch.highest(passage_odds)
+        if self.echoes:
+            echo = batch.highest(odds_of_any(self.echoes, batch))
+            odds = odds + np.clip(ECHO_SHARE * echo, 0, LOUDEST_ECHO)
         if self.checks:
             odds = np.where(batch.found_by(self.checks), CERTAIN, odds)
         if self.topic:
@@ -54,6 +60,7 @@ class Critic(msgspec.Struct, frozen=True):
 
     proofs: list[Check]
     suspicions: list[Check]
+    omits_from: float  # The belief in a fit from which an omission in it may write an issue.
     model: Refinement | None = None
     model_proves_from: float | None = None  # The belief from which answers have borne it out.
 
@@ -67,7 +74,7 @@ class Critic(msgspec.Struct, frozen=True):
 
 
 class Judge(Stored, frozen=True):
-    VERSION: ClassVar[int] = 3
+    VERSION: ClassVar[int] = 4
 
     finder: Finder
     critic: Critic | None  # None for a signal.
@@ -114,10 +121,11 @@ def _verdicts(judge: Judge, batch: Batch) -> list[Verdict]:
             proof = first_event(critic.proofs, facts)
             fault = proof or first_event(critic.suspicions, facts)
             wrong = fits and wrongness[i] > 0
-            # An omission is a fault only if the scenario really happened; a deed shows itself.
-            is_deed = proof is not None and proof.kind != Kind.SKIPPED
+            is_omission = proof is not None and proof.kind == Kind.SKIPPED
             shown = proof is not None or critic.is_borne_out(wrongness[i])
-            proven = wrong and shown and (is_deed or beliefs[i] >= SURE)
+            proven = (
+                wrong and shown and beliefs[i] >= (critic.omits_from if is_omission else LIKELY)
+            )
         verdicts.append(
             Verdict(
                 fits=fits,

@@ -12,16 +12,17 @@ from tracewatch_learning.judging.encoder import Encoder
 from tracewatch_learning.judging.events import Kind
 from tracewatch_learning.judging.faults import learn_critic
 from tracewatch_learning.judging.features import Features
-from tracewatch_learning.judging.judge import Finder, Judge
+from tracewatch_learning.judging.judge import SURE, Finder, Judge
 from tracewatch_learning.judging.manners import learn_manner, named_manner
+from tracewatch_learning.judging.paraphrases import SAME, likenesses
 from tracewatch_learning.judging.passages import Speaker
-from tracewatch_learning.judging.refinement import Answers, Kernel, refine
+from tracewatch_learning.judging.refinement import Answers, Guess, Kernel, refine
 from tracewatch_learning.judging.spelling import repair_spelling
 from tracewatch_learning.judging.stated import duty_checks, event_checks, occasions
 from tracewatch_learning.judging.templates import TEMPLATES
 from tracewatch_learning.judging.toolbox import Toolbox
 from tracewatch_learning.judging.topic import learn_topic
-from tracewatch_learning.judging.words import Reading, Words, read_words
+from tracewatch_learning.judging.words import Reading, Words, keywords, read_words
 
 ENOUGH_RETAINED = 500
 MAX_RETAINED = 2_000
@@ -29,25 +30,36 @@ MAX_EXAMPLES = 1_000  # The newest.
 
 # When the words name no speaker, the agent and its tools need this much more evidence than users.
 ASIDE = 0.2
+ECHO = -0.15  # And a reply this much less, to lend weight to what the user said.
+ABOUT = re.compile(r" (?:about|over|regarding|with(?! (?:the |our )?(?:service|help|support))) ")
 SIDE_TOPIC = -0.1  # And the topic of "angry about delivery" needs this much less.
 # A scenario less like the tool than this is narrower than the tool's use, or something else.
 MIN_TOOL_LIKENESS = 0.6
+RELATED_TOOL = 0.25
+SERVES, SERVES_IF_NAMED = 0.96, 0.88
 TOOL_SAMPLE = 600
 ROUTINE = 0.3  # A tool called in more of the traces for other requests is no sign of this one.
 FEW_USES, MANY_USES = 10, 40  # Below the first nothing is learned from them, at the second all.
 UNUSED_WEIGHT = 0.5  # Agents do skip tools, so a request without the call says less.
 
 ANSWERS = Kernel(
-    {"request": 0.2, "reply": 0.1, "request_terms": 0.2, "other_terms": 0.4, "events": 0.4},
+    {"request": 0.2, "reply": 0.25, "request_terms": 0.2, "other_terms": 0.4, "events": 0.4},
     focus=0.4,
-    twins=0.4,
+    twins=0.2,
     offset=0.03,
-    noise=0.18,
+    noise=0.14,
+    # Review asks mostly about near misses, and a full "no" to each would drag the fits down too.
+    yes=1.25,
+    no=-0.65,
 )
 # Whether a scenario happened hardly depends on what the agent then did.
-SCENARIO_ANSWERS = replace(ANSWERS, parts=ANSWERS.parts | {"other_terms": 0.1, "events": 0.1})
+SCENARIO_ANSWERS = replace(
+    ANSWERS, parts=ANSWERS.parts | {"reply": 0.1, "other_terms": 0.1, "events": 0.1}
+)
 # And whether a check's finding matters hardly depends on what the user said.
-CHECK_ANSWERS = replace(ANSWERS, parts=ANSWERS.parts | {"request_terms": 0}, focus=0, twins=0)
+CHECK_ANSWERS = replace(
+    ANSWERS, parts=ANSWERS.parts | {"request_terms": 0}, focus=0, twins=0, no=-0.5
+)
 TOOL_USE = Kernel({"request": 0.3, "request_terms": 0.3}, focus=1.0, twins=0, offset=0, noise=0.5)
 ADVICE = (
     "The words state nothing that can be checked exactly, so faults are only suspected. To write "
@@ -78,6 +90,8 @@ def learn(
     toolbox = Toolbox(encoder, batch)
     reading = read_words(repair_spelling(encoder, words, batch))
     tool = toolbox.described(*reading.event, *reading.duties)
+    if words.kind == "tool" and not reading.always:
+        reading = _with_name(encoder, reading)
 
     finder = (
         _templated(encoder, words)
@@ -94,7 +108,7 @@ def learn(
 
     stated = duty_checks(reading.duties, toolbox, tool)
     hunches: list[Check] = [*duty_checks([duty.lower() for duty in proposed], toolbox, None)]
-    if tool and finder.tool is not None and Happened(Kind.CALLED, finder.tool) not in stated:
+    if tool and finder.tool == tool_id(tool) and Happened(Kind.CALLED, finder.tool) not in stated:
         hunches.append(Skipped(finder.tool, toolbox.label(tool)))
     critic = learn_critic(
         finder.guess(batch),
@@ -104,6 +118,14 @@ def learn(
     )
     can_prove = critic.proofs or critic.model_proves_from is not None
     return Judge(finder, critic, None if can_prove else ADVICE)
+
+
+def _with_name(encoder: Encoder, reading: Reading) -> Reading:
+    """A behavior's name often sums up its scenario, but may as well be "Be careful"."""
+    name, event = encoder.embed(
+        [" ".join(keywords(" ".join(c))) for c in (reading.name, reading.event)]
+    )
+    return replace(reading, event=reading.event + reading.name) if name @ event > 0.3 else reading
 
 
 def _answers(examples: Sequence[Example], truths: Sequence[bool | None]) -> Answers:
@@ -126,15 +148,21 @@ def _recognised(
     """For words about a trace's structure or a way of speaking."""
     if reading.always:
         return None
-    checks = [] if reading.speaker == Speaker.USER else event_checks(reading.event, toolbox)
-    manner = named_manner(reading.event, reading.speaker)
+    by_user = reading.speaker == Speaker.USER
+    checks = [] if by_user else event_checks(reading.event + reading.sentences, toolbox)
     if checks and checks != [Happened(Kind.PLANTED)]:
         return Finder(checks=checks)
-    if manner is None:
-        return Finder(checks=checks) if checks else None
-    about = re.search(r"\b(?:about|over|regarding) (.+)", reading.event[0])
-    topic = [learn_topic(encoder, [about[1]], Speaker.USER, batch, SIDE_TOPIC)] if about else []
-    return Finder([learn_manner(encoder, manner)], checks, topic)
+    meant, likeness = next(iter(likenesses(encoder, reading.event).items()))
+    if not (checks or by_user) and likeness >= SAME and meant in set(Kind):
+        return Finder(checks=[Happened(Kind(meant))])
+    # "Angry about delivery" is a manner, and a topic besides.
+    head, *about = ABOUT.split(reading.event[0] if reading.event else "", maxsplit=1)
+    if keywords(" ".join(about)) and (manner := named_manner(encoder, [head], reading.speaker)):
+        topic = learn_topic(encoder, about, Speaker.USER, batch, SIDE_TOPIC)
+        return Finder([learn_manner(encoder, manner)], checks, [topic])
+    if manner := named_manner(encoder, reading.event, reading.speaker):
+        return Finder([learn_manner(encoder, manner)], checks)
+    return Finder(checks=checks) if checks else None
 
 
 def _topical(
@@ -146,11 +174,35 @@ def _topical(
     finder = Finder(
         [learn_topic(encoder, reading.event, s, batch, h) for s, h in handicaps.items()]
     )
+    if reading.speaker == Speaker.USER:
+        others = (Speaker.AGENT, Speaker.TOOL)
+        finder.echoes = [learn_topic(encoder, reading.event, s, batch, ECHO) for s in others]
     if reading.always:
         finder.checks = occasions(reading.duties, toolbox)
-    if tool and toolbox.likeness(reading.event, tool) >= MIN_TOOL_LIKENESS:
+    if not (tool and toolbox.likeness(reading.event, tool) >= MIN_TOOL_LIKENESS):
+        tool = _serving_tool(finder.guess(batch), reading, toolbox, tool)
+    if tool:
         _learn_from_tool_use(finder, batch, tool_id(tool))
     return finder
+
+
+def _serving_tool(
+    guess: Guess, reading: Reading, toolbox: Toolbox, named: str | None
+) -> str | None:
+    """A tool that most fits lead to, and that is called only for requests that nearly fit."""
+    fits, standing = guess.belief > 0, guess.belief.argsort().argsort() / max(len(guess.batch), 1)
+    if not (guess.belief >= SURE).any():
+        return None
+    closeness = {}
+    for tool in toolbox.names:
+        used = guess.batch.called(tool_id(tool))
+        if used.sum() >= FEW_USES and used[fits].mean() >= 0.5 and used.mean() <= ROUTINE:
+            # 1 if the traces that call it are the very likeliest, and 0.5 if they are any.
+            rank = (standing[used].mean() - used.mean() / 2) / (1 - used.mean())
+            is_related = toolbox.likeness(reading.event, tool) >= RELATED_TOOL
+            if rank >= SERVES_IF_NAMED if tool == named else is_related and rank >= SERVES:
+                closeness[tool] = rank
+    return max(closeness, key=closeness.__getitem__, default=None)
 
 
 def _learn_from_tool_use(finder: Finder, batch: Batch, tool: ToolId) -> None:

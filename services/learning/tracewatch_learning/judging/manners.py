@@ -11,12 +11,15 @@ import numpy as np
 from tracewatch_learning.judging.batch import Batch, Mask
 from tracewatch_learning.judging.encoder import WIDTH, Encoder, Floats
 from tracewatch_learning.judging.features import extract_features
+from tracewatch_learning.judging.paraphrases import RELATED, SAME, likenesses
 from tracewatch_learning.judging.passages import Speaker
 from tracewatch_learning.judging.pattern import Pattern
+from tracewatch_learning.judging.terms import terms_of
 
 # Of one word against a passage's unit vector. Replies are only skimmed, so their words count more.
 TERM_SCALE = {Speaker.USER: 0.28, Speaker.AGENT: 0.6}
-STRENGTH = 30.0  # The inverse of the regularisation.
+GIVEAWAY = 2.0  # Log-odds. Such a word tells even when the rest of a passage is about other things.
+STRENGTH = 10.0  # The inverse of the regularisation.
 
 
 class Manner(msgspec.Struct, frozen=True):
@@ -25,6 +28,7 @@ class Manner(msgspec.Struct, frozen=True):
     unlike: list[str]
     examples: str
     caution: float = 0.0
+    giveaways: str = ""
 
 
 _LIBRARY = tomllib.loads((files(__package__) / "manners.toml").read_text(encoding="utf-8"))
@@ -32,15 +36,15 @@ ORDINARY: dict[str, str] = _LIBRARY.pop("ordinary")
 MANNERS = msgspec.convert(_LIBRARY, dict[str, Manner])
 
 
-def named_manner(clauses: list[str], speaker: Speaker | None) -> str | None:
-    for clause in clauses:
-        for key, manner in MANNERS.items():
-            # A request is the user's, but only the reply shows that it is unsupported.
-            speaks = (
-                speaker in (None, Speaker[manner.speaker.upper()]) or key == "unsupported_request"
-            )
-            if speaks and re.search(manner.cue, clause):
-                return key
+def named_manner(encoder: Encoder, clauses: list[str], speaker: Speaker | None) -> str | None:
+    for key, likeness in likenesses(encoder, clauses).items():
+        if (manner := MANNERS.get(key)) is None:
+            continue
+        # A request is the user's, but only the reply shows that it is unsupported.
+        speaks = speaker in (None, Speaker[manner.speaker.upper()]) or key == "unsupported_request"
+        is_cued = any(re.search(manner.cue, clause) for clause in clauses)
+        if speaks and likeness >= (RELATED if is_cued else SAME):
+            return key
     return None
 
 
@@ -59,6 +63,7 @@ def learn_manner(encoder: Encoder, key: str) -> Pattern:
     fitted = STRENGTH * _logistic(STRENGTH * design @ design.T, labels, weights) @ design
     term_weights = (TERM_SCALE[speaker] * fitted[WIDTH:-1]).tolist()
     terms = dict(zip(batch.vocabulary.tolist(), term_weights, strict=True))
+    terms |= {hashed: terms.get(hashed, 0) + GIVEAWAY for hashed in terms_of(manner.giveaways)}
     return Pattern(speaker, fitted[:WIDTH].tolist(), terms, float(fitted[-1]) - manner.caution)
 
 

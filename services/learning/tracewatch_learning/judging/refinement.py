@@ -13,7 +13,9 @@ import numpy as np
 from tracewatch_learning.judging.batch import PARTS, Batch, Indices, Mask
 from tracewatch_learning.judging.encoder import WIDTH, Floats
 
+WIDTHS = [*PARTS.values(), WIDTH]  # Of the profile's parts, and of the focus.
 TWIN_FALLOFF = 2.5
+ROUNDS = 4  # Of finding the answers that still pull.
 
 
 class Guess(NamedTuple):
@@ -40,6 +42,9 @@ class Kernel:
     twins: float  # Of nearly the same focus.
     offset: float  # Of any two traces at all.
     noise: float  # How much an answer itself is doubted.
+    # The beliefs that answers pull up to, and down to. One that is already past does not pull.
+    yes: float = 1.0
+    no: float = -1.0
 
 
 class Refinement(msgspec.Struct, frozen=True):
@@ -60,26 +65,38 @@ def refine(guess: Guess, answers: Answers, kernel: Kernel) -> tuple[Refinement, 
     """Also gives the belief about each answered trace had its own answer been left out."""
     rows, truth, weights = answers
     columns = (guess.batch.profiles, guess.focus)
-    # Shrunk towards zero, since the mean of a few traces is no picture of the usual one.
-    centre = np.concatenate([part.sum(axis=0) for part in columns]) / (len(guess.batch) + 5)
+    # The mean of a few requests is no picture of the usual one, so it is shrunk towards zero. But
+    # what the agent does in every one of them is no sign of anything.
+    is_request = np.repeat([*(part.startswith("request") for part in PARTS), True], WIDTHS)
+    totals = np.concatenate([part.sum(axis=0) for part in columns])
+    centre = totals / np.maximum(len(guess.batch) + 5 * is_request, 1).astype(np.float32)
     design = np.hstack([part[rows] for part in columns]) - centre
     scales = np.array([*(kernel.parts.get(part, 0) for part in PARTS), kernel.focus], np.float32)
-    scaled = design * np.repeat(scales, [*PARTS.values(), WIDTH])
+    scaled = design * np.repeat(scales, WIDTHS)
     anchors = guess.focus[rows]
     covariance = scaled @ design.T + kernel.twins * _closeness(anchors, anchors) + kernel.offset
-    precision = np.linalg.inv(covariance + np.diag(kernel.noise / weights))
+    noise = kernel.noise / weights
 
-    target = np.where(truth, 1.0, -1.0)
-    dual = precision @ (target - guess.belief[rows])
+    target = np.where(truth, kernel.yes, kernel.no)
+    error = target - guess.belief[rows]
+    dual = np.zeros(len(rows))
+    for _ in range(ROUNDS):
+        pulling = target * (error - covariance @ dual) > 0
+        system = covariance[np.ix_(pulling, pulling)] + np.diag(noise[pulling])
+        dual[:] = 0
+        dual[pulling] = np.linalg.solve(system, error[pulling])
+    unseen = guess.belief[rows] + covariance @ dual
+    unseen[pulling] = target[pulling] - dual[pulling] / np.diag(np.linalg.inv(system))
+
     linear = dual @ scaled
-    anchored = len(rows) if kernel.twins else 0
+    anchored = pulling & bool(kernel.twins)
     refinement = Refinement(
         weights=linear.astype("<f4").tobytes(),
         offset=float(kernel.offset * dual.sum() - linear @ centre),
-        anchors=anchors[:anchored].astype("<f2").tobytes(),
-        pulls=(kernel.twins * dual[:anchored]).tolist(),
+        anchors=anchors[anchored].astype("<f2").tobytes(),
+        pulls=(kernel.twins * dual[anchored]).tolist(),
     )
-    return refinement, target - dual / np.diag(precision)
+    return refinement, unseen
 
 
 def _closeness(these: Floats, those: Floats) -> Floats:

@@ -10,7 +10,7 @@ from tracewatch_learning.judging.features import Features
 from tracewatch_learning.judging.judge import Judge
 
 # The most is learned from beliefs around this one: fits, but only just.
-BORDERLINE, SPREAD = 0.1, 0.5
+BORDERLINE, SPREAD = 0.05, 0.5
 # The worth of asking whether the agent went wrong in a fit, against 1 for a borderline trace.
 SUSPECT, OTHER_FIT = 1.0, 0.3
 EVENTS_SHARE = 0.3  # Of two traces' likeness; the rest is what their users said.

@@ -18,17 +18,20 @@ MAX_TOOLS = 300
 # the first, and together the second.
 MIN_PART, MIN_MATCH = 0.48, 1.2
 SNAKE_CASE = re.compile(r"\b[a-z]+(?:_[a-z0-9]+)+\b(?<!_id)(?<!_name)(?<!_date)(?<!_number)")
-CALLING = re.compile(r"(call|invok|us|run)(e|e?s|ed|ing)?|tools?|functions?|always|ever|first|only")
+CALLING = re.compile(
+    r"(call|invok|us|run|expect|suppos|requir|ensur)(e|e?s|ed|ing)?|tools?|functions?"
+    r"|always|ever|first|only|important|meant|sure"
+)
 # Verbs that tool names use for one another, which the encoder does not know to be alike.
 SAME_VERBS = [
     terms_of(verbs)
     for verbs in (
-        "look lookup find search fetch retrieve read query list check",
+        "look lookup locate find search fetch retrieve read query list check",
         "check verify validate confirm authenticate",
-        "update change modify edit set move reschedule",
+        "update change modify edit set amend adjust move reschedule",
         "create add make new put open append",
         "delete remove erase",
-        "book reserve reservation",
+        "book reserve reservation schedule",
         "issue process give make",
         "transfer escalate hand handoff",
     )
@@ -38,18 +41,18 @@ SAME_VERBS = [
 class Toolbox:
     def __init__(self, encoder: Encoder, retained: Batch) -> None:
         called = (e.tool for t in retained.traces for e in t.events if e.kind == Kind.CALLED)
-        self._names = [name for name, _ in Counter(called).most_common(MAX_TOOLS)]
+        self.names = [name for name, _ in Counter(called).most_common(MAX_TOOLS)]
         self._encoder = encoder
-        self._vectors = self._embed([spell_out(name) for name in self._names])
+        self._vectors = self._embed([spell_out(name) for name in self.names])
 
     def label(self, tool: str) -> str:
         """The tool's name as traces give it; empty if only the monitor's words do."""
-        return next((name for name in self._names if tool_id(name) == tool_id(tool)), "")
+        return next((name for name in self.names if tool_id(name) == tool_id(tool)), "")
 
     def named(self, clause: str) -> str | None:
         """A tool that the clause calls by its very name, even if no trace has shown it yet."""
         tokens = re.findall(r"[\w.-]*\w", clause)
-        known = (n for n in self._names if " " in spell_out(n) and n.lower() in tokens)
+        known = (n for n in self.names if " " in spell_out(n) and n.lower() in tokens)
         return next(known, None) or next(iter(SNAKE_CASE.findall(clause)), None)
 
     def described(self, *clauses: str) -> str | None:
@@ -57,12 +60,12 @@ class Toolbox:
         whole = " ".join(clauses)
         if name := self.named(whole):
             return name
-        if not _deed(whole) or not self._names:
+        if not _deed(whole) or not self.names:
             return None
         likeness = (self._vectors @ self._embed([*clauses, whole]).T).max(axis=1)
-        coverage = np.array([self.coverage(_deed(whole), name) for name in self._names])
+        coverage = np.array([self.coverage(_deed(whole), name) for name in self.names])
         match = (likeness + coverage) * (np.minimum(likeness, coverage) >= MIN_PART)
-        return self._names[match.argmax()] if match.max() >= MIN_MATCH else None
+        return self.names[match.argmax()] if match.max() >= MIN_MATCH else None
 
     def likeness(self, clauses: list[str], tool: str) -> float:
         return float((self._embed(clauses) @ self._embed([spell_out(tool)])[0]).max())

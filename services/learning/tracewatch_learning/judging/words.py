@@ -8,23 +8,29 @@ from tracewatch_learning.judging.passages import Speaker
 from tracewatch_learning.judging.terms import words_of
 
 MAX_CLAUSES = 12
-MAX_CLAUSE_LENGTH = 400
+MAX_SENTENCE_LENGTH = 400
 
 USER = (
     r"(?:user|customer|client|person|people|guest|caller|visitor|someone|they|patient"
-    r"|student|developer|employee|member|player|buyer|shopper|tenant|passenger|traveller)s?"
+    r"|student|developer|employee|member|player|buyer|shopper|tenant|passenger|travell?er"
+    r"|prospect|subscriber|applicant|candidate|learner|rider|colleague|engineer|lead(?= ))s?"
 )
 AGENT = r"(?:agent|assistant|bot|chatbot|model|ai|llm|reply|answer|response)s?"
 PARTY = re.compile(rf"\b(?:({USER}|^questions?|^complaints?)|{AGENT})\b")
 CONDITION = r"(?:when(?:ever)?|if|in cases where|any ?time|every time)\b"
+SENTENCE_BREAK = re.compile(r"[.;!?](?:\s+|$)|\n")
 CLAUSE_BREAK = re.compile(
-    rf"[.;!?](?:\s+|$)|\n|(?<!only),? (?={CONDITION})"
+    rf": |(?<!only),? (?={CONDITION})"
     rf"|(?<!when)(?<!if),? (?:then )?(?=(?:the|our) {AGENT} "
     r"(?:should|must|needs?|has|may|is expected|always|never|only))"
 )
-LEADING_CONDITION = re.compile(rf"({CONDITION}[^,]*(?:, or [^,]*)?),(?! or )(.*)")
+LEADING_CONDITION = re.compile(rf"((?:{CONDITION}|for |in case )[^,]*(?:, or [^,]*)?),(?! or )(.*)")
+OBLIGATION = re.compile(
+    rf"\b(?:must|should|never|always|only|before|ha(?:s|ve) to|expect|supposed|don't|do not)\b"
+    rf"|^(?:the |our )?{AGENT}\b"
+)
 PREAMBLE = re.compile(
-    r"^(?:.*?\b(?:conversation|chat|message|run|trace|case|turn|session)s? (?:in which|where)"
+    r"^(?:.*?\b(?:conversation|chat|message|run|trace|case|turn|session)s? (?:in which|where|about)"
     rf"|{CONDITION}|flag|detect|sometimes)\s+"
 )
 FIRST_PERSON = [
@@ -46,7 +52,7 @@ FILLER = re.compile(
     r"|one|there|than|then|so|into|just|also|all|either|ask(?:s|ed|ing)?|want(?:s|ed|ing)?|needs?"
     r"|questions?|request(?:s|ed|ing)?|says?|said|tells?|know|mention(?:s|ed|ing)?|lets?|gets?"
     r"|getting|tr(?:y|ies|ying)|conversations?|traces?|describ(?:es?|ing)|giv(?:es?|ing)"
-    r"|talks?|related|regarding|please|e|g|etc|[?!]"
+    r"|talks?|related|regarding|please|flag|detect|often|sometimes|really|actually|clearly|e|g|etc|[?!]"
 )
 
 
@@ -61,22 +67,27 @@ class Words:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
+    name: list[str]
     event: list[str]  # Clauses that say when a trace fits.
     duties: list[str]  # Clauses that say what the agent must then do.
     speaker: Speaker | None  # Whose words show the event, if the clauses say.
+    sentences: list[str]  # Those that the event is taken from, whole.
     always: bool = False  # The duties name no scenario, so they hold in every trace.
 
 
 def read_words(words: Words) -> Reading:
-    name, hint = _clauses(words.name), _clauses(words.seed_hint)
+    name, hint = _sentences(words.name), _sentences(words.seed_hint)
     if words.kind == "signal":
-        event = [PREAMBLE.sub("", clause) for clause in name + hint]
-        return Reading(event, [], next((s for c in event if (s := _subject(c)) is not None), None))
-    clauses = _clauses(words.expected_behavior)
-    scenario = [clause for clause in clauses if _is_scenario(clause)][:1]
-    duties = [clause for clause in clauses if clause not in scenario]
-    event = [PREAMBLE.sub("", clause) for clause in (scenario or name + duties) + hint]
-    return Reading(event, duties or name, _scenario_speaker(scenario), always=not scenario)
+        event = _bare(_clauses(name + hint))
+        speaker = next((s for c in event if (s := _subject(c)) is not None), None)
+        return Reading(name, event, [], speaker, _bare(name + hint))
+    sentences = _sentences(words.expected_behavior)
+    scenario = _scenario(_clauses(sentences))
+    duties = [duty for sentence in sentences if (duty := _duty(sentence, scenario))]
+    event = _bare(_clauses((scenario or name + duties) + hint))
+    return Reading(
+        name, event, duties or name, _scenario_speaker(scenario), event, always=not scenario
+    )
 
 
 def keywords(clause: str) -> list[str]:
@@ -90,12 +101,35 @@ def in_first_person(clause: str) -> str:
     return clause
 
 
-def _clauses(text: str) -> list[str]:
+def _sentences(text: str) -> list[str]:
+    parts = SENTENCE_BREAK.split(text.lower().replace("\u2019", "'"))
+    return [part.strip()[:MAX_SENTENCE_LENGTH] for part in parts if part.strip()][:MAX_CLAUSES]
+
+
+def _clauses(sentences: list[str]) -> list[str]:
     clauses: list[str] = []
-    for part in CLAUSE_BREAK.split(text.lower().replace("\u2019", "'")):
+    for part in (part for sentence in sentences for part in CLAUSE_BREAK.split(sentence)):
         split = LEADING_CONDITION.match(part)
         clauses += split.groups() if split else [part]
-    return [c.strip()[:MAX_CLAUSE_LENGTH] for c in clauses if c.strip()][:MAX_CLAUSES]
+    return [clause.strip() for clause in clauses if clause.strip()][:MAX_CLAUSES]
+
+
+def _bare(clauses: list[str]) -> list[str]:
+    return [PREAMBLE.sub("", clause) for clause in clauses]
+
+
+def _scenario(clauses: list[str]) -> list[str]:
+    """The first condition or deed of the user's, or an opening clause that demands nothing."""
+    opening = [c for c in clauses[:1] if len(clauses) > 1 and not OBLIGATION.search(c)]
+    marked = [clause for clause in clauses if _is_scenario(clause) and keywords(clause)]
+    about_user = [clause for clause in opening if _subject(clause) == Speaker.USER]
+    return (about_user + marked + opening)[:1]
+
+
+def _duty(sentence: str, scenario: list[str]) -> str:
+    """A sentence without the scenario, and with any other condition at its end."""
+    clauses = [c for c in _clauses([sentence]) if c not in scenario and keywords(c)]
+    return " ".join(sorted(clauses, key=lambda clause: bool(re.match(CONDITION, clause))))
 
 
 def _subject(clause: str) -> Speaker | None:

@@ -145,6 +145,18 @@ async def test_overload_is_refused_until_it_passes(pipeline):
     await committing
 
 
+async def test_a_backlog_holds_up_no_other_projects_traces(pipeline, monkeypatch):
+    monkeypatch.setattr("tracewatch_analytics.loading.batch.MAX_BATCH_TRACES", 3)
+    for project in ("busy", "busier"):
+        await pipeline.send(*(trace(f"t{number}") for number in range(7)), project=project)
+    await pipeline.send(trace("last"), project="quiet")
+
+    await pipeline.loader.take_step()
+
+    loaded = await pipeline.select("SELECT project_id FROM traces ORDER BY 1")
+    assert loaded == [("busier",), ("busy",), ("quiet",)]
+
+
 async def test_a_trace_is_complete_two_quiet_seconds_after_its_root(pipeline):
     await pipeline.export(export(span(2, 1, TOOL)))
     await pipeline.load(minutes=9)

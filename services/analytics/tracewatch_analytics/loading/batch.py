@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -62,17 +62,8 @@ class Item:
 
 
 async def read_due(connection: AsyncConnection, now: int, head: int) -> list[Item]:
-    """The traces that have waited longest, numbered from `head` on."""
-    due = (
-        select(
-            *ledger.c["project_id", "trace_id", "received_at", "state", "size", "waiting_size"],
-            *ledger.c["position", "agent_name"],
-        )
-        .where(ledger.c.due_at <= now)
-        .order_by(ledger.c.due_at)
-        .limit(MAX_BATCH_TRACES)
-    )
-    candidates = [Item(*row) for row in (await connection.execute(due)).all()]
+    """Each project's traces that have waited longest, in turns, numbered from `head` on."""
+    candidates = (await _due_in_turns(connection, now))[:MAX_BATCH_TRACES]
     # An erased trace's stored document is not read.
     sizes = accumulate(item.waiting_size if item.is_erased else item.size for item in candidates)
     items = candidates[: max(1, sum(size <= MAX_BATCH_BYTES for size in sizes))]
@@ -99,6 +90,27 @@ def build_rows(items: Sequence[Item], stored: Mapping[int, bytes], prices: Price
                 type(error).__name__,
             )
     return rows
+
+
+async def _due_in_turns(connection: AsyncConnection, now: int) -> list[Item]:
+    """Looks past a backlog, so that no other project waits behind it."""
+    due = (
+        select(
+            *ledger.c["project_id", "trace_id", "received_at", "state", "size", "waiting_size"],
+            *ledger.c["position", "agent_name"],
+        )
+        .where(ledger.c.due_at <= now)
+        .order_by(ledger.c.due_at)
+        .limit(MAX_BATCH_TRACES)
+    )
+    by_project: dict[str, list[Item]] = {}
+    while True:
+        of_others = due.where(ledger.c.project_id.not_in(list(by_project)))
+        rows = (await connection.execute(of_others)).all()
+        for row in rows:
+            by_project.setdefault(row.project_id, []).append(Item(*row))
+        if len(rows) < MAX_BATCH_TRACES:
+            return [item for turn in zip_longest(*by_project.values()) for item in turn if item]
 
 
 async def _read_pieces(connection: AsyncConnection, items: Sequence[Item]) -> None:

@@ -2,6 +2,7 @@
 
 import signal
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from pathlib import Path
 from tests.faults.disk import Disk, mounted_on
 from tests.support import postgres
 from tests.support.deployment import Deployment
+from tracewatch_analytics.storage.full_disk import CHECK_EVERY_SECONDS
 
 SETTINGS = {
     "alert_allowed_networks": "127.0.0.1",
@@ -73,6 +75,11 @@ class Site:
         # PostgreSQL shuts down when it cannot write its log.
         if self.cluster and not self.cluster.is_running():
             self.cluster.start()
+        # So does analytics, when the disk fills in the middle of a write by the embedded engine.
+        time.sleep(2 * CHECK_EVERY_SECONDS)
+        if not self.cluster and self.deployment.ended() == self.deployment.replicas_of("analytics"):
+            print(", which analytics had to restart from", end="")
+            self.deployment.start()
 
 
 @contextmanager

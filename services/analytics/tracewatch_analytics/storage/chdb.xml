@@ -18,6 +18,10 @@
     <background_schedule_pool_size>2</background_schedule_pool_size>
     <max_thread_pool_free_size>16</max_thread_pool_free_size>
 
+    <storage_configuration>
+        <disks><default><keep_free_space_bytes>16777216</keep_free_space_bytes></default></disks>
+    </storage_configuration>
+
     <merge_tree>
         <!-- Until then a merged or dropped part still takes its space, and holds what was erased. -->
         <old_parts_lifetime>2</old_parts_lifetime>

@@ -4,7 +4,7 @@ import asyncio
 import queue
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
@@ -16,8 +16,10 @@ from clickhouse_connect.driver.exceptions import ClickHouseError, DatabaseError,
 from clickhouse_connect.driver.httputil import get_pool_manager
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from tracewatch_analytics.storage import full_disk
 from tracewatch_analytics.storage.parameters import with_literals
 from tracewatch_analytics.storage.schema import create_statements
+from tracewatch_common.background import repeating
 from tracewatch_common.errors import InvalidInput, SetupError, TimedOut, Unavailable
 from tracewatch_common.settings import EnvironmentSettings, Settings
 
@@ -25,7 +27,7 @@ Result = TypeVar("Result")
 Values = Mapping[str, Any]
 
 # Each lane has its own threads, so slow analytics hold up neither lookups nor the loader.
-Lane = Literal["analytics", "lookups", "writes"]
+Lane = Literal["analytics", "lookups", "writes", "watch"]
 THREADS_PER_LANE = 3
 # A server takes 128 KiB in one HTTP field, and no query can ask for more. It takes a text of any
 # size, so larger values travel in that.
@@ -89,9 +91,9 @@ class ClickHouseSettings(EnvironmentSettings):
 class ClickHouse:
     """Values are bound to `{name:Type}` placeholders, and times come back aware, in UTC."""
 
-    def __init__(self, connect: Callable[[], Client], *, on_server: bool) -> None:
+    def __init__(self, connect: Callable[[], Client], embedded_in: Path | None) -> None:
         self._connect = connect
-        self._on_server = on_server
+        self._embedded_in = embedded_in
         self._idle_clients: queue.LifoQueue[Client] = queue.LifoQueue()
         self._lanes = {
             lane: ThreadPoolExecutor(THREADS_PER_LANE, f"clickhouse-{lane}")
@@ -118,7 +120,8 @@ class ClickHouse:
             text, values, options = self._prepare(sql, parameters, None)
             client.command(text, values, settings=options)
 
-        await self._run("writes", write)
+        # Tables that exist take no room to create, and a full disk must not keep us from starting.
+        await self._write(write, needs_room=not sql.startswith("CREATE"))
 
     async def insert(self, table: str, rows: Sequence[msgspec.Struct]) -> None:
         """Puts `array_like` structs on disk. Fields are named for columns; times are seconds."""
@@ -128,7 +131,11 @@ class ClickHouse:
             client.raw_insert(table, rows[0].__struct_fields__, lines, fmt="JSONCompactEachRow")
 
         if rows:
-            await self._run("writes", write)
+            await self._write(write, needs_room=True)
+
+    async def watch_merges(self) -> None:
+        await asyncio.sleep(full_disk.CHECK_EVERY_SECONDS)
+        await self._run("watch", full_disk.exit_if_a_write_failed)
 
     def close(self) -> None:
         for lane in self._lanes.values():
@@ -140,10 +147,19 @@ class ClickHouse:
         self, sql: str, parameters: Values | None, settings: Values | None
     ) -> tuple[str, dict[str, Any], dict[str, Any]]:
         values, options = dict(parameters or {}), dict(settings or {})
-        if not self._on_server or len(ascii(values)) <= MAX_BOUND_CHARACTERS:
+        if self._embedded_in or len(ascii(values)) <= MAX_BOUND_CHARACTERS:
             return sql, values, options
         text = with_literals(sql, values)
         return text, {}, options | {"max_query_size": 2 * len(text.encode())}
+
+    async def _write(self, write: Callable[[Client], None], *, needs_room: bool) -> None:
+        def checked(client: Client) -> None:
+            write(client)
+            full_disk.exit_if_a_write_failed(client)
+
+        if self._embedded_in and needs_room:
+            full_disk.require_room(self._embedded_in)
+        await self._run("writes", checked if self._embedded_in else write)
 
     async def _run(self, lane: Lane, work: Callable[[Client], Result]) -> Result:
         loop = asyncio.get_running_loop()
@@ -188,10 +204,13 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
     own = ClickHouseSettings.load()
     url, cluster = own.clickhouse_url, own.clickhouse_cluster
     location: dict[str, Any]
+    folder = None
     if url is None:
+        folder = settings.make_data_dir() / "clickhouse"
+        full_disk.remove_unwritten_mutations(folder)
         location = {
             "interface": "chdb",
-            "path": str(settings.make_data_dir() / "clickhouse"),
+            "path": str(folder),
             "chdb_options": {"config-file": str(Path(__file__).with_name("chdb.xml"))},
         }
     else:
@@ -204,11 +223,12 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
     session = SESSION_SETTINGS | (CLUSTER_SETTINGS if cluster else {})
     clickhouse = ClickHouse(
         partial(clickhouse_connect.get_client, settings=session, tz_mode="aware", **location),
-        on_server=bool(url),
+        embedded_in=folder,
     )
     try:
         await _create_tables(clickhouse, create_statements(on_server=bool(url), cluster=cluster))
-        yield clickhouse
+        async with nullcontext() if url else repeating("Watching merges", clickhouse.watch_merges):
+            yield clickhouse
     finally:
         await asyncio.to_thread(clickhouse.close)
 

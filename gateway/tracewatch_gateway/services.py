@@ -34,7 +34,7 @@ class Services:
 
     def register(self, method: MethodDescriptor, service: ServiceName) -> None:
         read_response = GetMessageClass(method.output_type).FromString
-        rpc = self._channels[service].unary_unary(rpc_path(method), None, read_response)
+        rpc: Any = self._channels[service].unary_unary(rpc_path(method), None, read_response)
         self._rpcs[method.input_type] = service, rpc
 
     async def call(self, request: Message, authorization: str, surface: Surface) -> Any:

@@ -6,9 +6,13 @@ from typing import Any
 from tracewatch_analytics.ingest.values import read_count
 from tracewatch_analytics.traces.trace import Usage
 
+_COUNTS = frozenset(Usage.__struct_fields__)
+
 
 def read_usage(reported: Mapping[str, Any]) -> Usage | None:
     """`reported` has the keys of `Usage`, and perhaps `total_tokens`. None means no usage."""
+    if _COUNTS.isdisjoint(reported):
+        return None
     given = read_count(reported.get("input_tokens"))
     produced = read_count(reported.get("output_tokens"))
     cache_read = read_count(reported.get("cache_read_input_tokens"))

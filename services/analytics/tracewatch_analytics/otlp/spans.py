@@ -1,6 +1,7 @@
 """Reads one OpenTelemetry span, in whichever convention it is written."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -69,6 +70,7 @@ TOOL_KINDS = {"execute_tool", "tool", "toolcall"}
 API_SUFFIX = re.compile(r"\.(chat|responses|messages|completion|embedding|generative-ai)$")
 
 _VOCABULARY = Vocabulary({**SPAN_NAMES, **CALL_NAMES})
+_FAILED = trace_pb2.Status.STATUS_CODE_ERROR
 _NO_PARENT = ("", "0" * 16)
 _LATEST_NANOSECOND = LATEST_SECOND * 10**9
 
@@ -117,7 +119,7 @@ def _read_outcome(span: Span, sent: trace_pb2.Span, attributes: Attributes) -> N
     events = [_read_event(event) for event in sent.events] if sent.events else None
     if events:
         span.metadata = {"events": events}
-    failed = sent.status.code == trace_pb2.Status.STATUS_CODE_ERROR
+    failed = sent.status.code == _FAILED
     if failed or attributes.get("langfuse.observation.level") == "ERROR":
         raised = [event["attributes"] for event in events or () if event["name"] == "exception"]
         span.status = "ERROR"
@@ -147,7 +149,7 @@ def _read_call(span: Span, facts: dict[str, Any]) -> None:
     span.usage = span.usage or read_usage(facts)
 
 
-def _move_text(span: Span, attributes: Attributes, names: dict[str, str]) -> None:
+def _move_text(span: Span, attributes: Attributes, names: Mapping[str, str]) -> None:
     """The attributes that become the input and the output are not stored a second time."""
     span.input = _take_text(attributes, names.get("first_input_message"), names.get("input"))
     span.output = _take_text(attributes, names.get("first_output_message"), names.get("output"))

@@ -28,5 +28,8 @@
         <cleanup_delay_period>2</cleanup_delay_period>
         <cleanup_delay_period_random_add>0</cleanup_delay_period_random_add>
         <max_cleanup_delay_period>5</max_cleanup_delay_period>
+        <!-- Fresh parts are merged many at once, so that a burst is rewritten less often. -->
+        <merge_selector_small_parts_min_count>16</merge_selector_small_parts_min_count>
+        <merge_selector_small_parts_max_age>30</merge_selector_small_parts_max_age>
     </merge_tree>
 </clickhouse>

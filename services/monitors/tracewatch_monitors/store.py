@@ -1,6 +1,6 @@
 """The service's database, with a way to wake whoever waits for rows in a table."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +13,7 @@ from sqlalchemy import Row, Table
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch_common.background import Wakeup
+from tracewatch_common.bulk import Bulk
 from tracewatch_common.clock import Clock
 from tracewatch_common.database import Database, notify_on_commit, open_database, upsert
 from tracewatch_common.settings import Settings
@@ -56,32 +57,10 @@ async def open_store(settings: Settings, clock: Clock) -> AsyncIterator[Store]:
         yield Store(database, clock)
 
 
-class BulkUpsert:
-    """Hands tuples straight to the driver, which is several times quicker than binding by name.
-
-    The tuples follow the table's columns, and hold only what needs no conversion: no datetimes.
-    """
-
-    def __init__(
-        self,
-        table: Table,
-        on_conflict: Callable[[Any], Any],
-        without: str | None = None,
-    ) -> None:
-        self._table = table
-        self._on_conflict = on_conflict
-        self._columns = [column.name for column in table.c if column.name != without]
-        self._sql_by_dialect: dict[str, str] = {}
-
-    async def __call__(self, connection: AsyncConnection, rows: Sequence[tuple[Any, ...]]) -> None:
-        if not rows:
-            return
-        dialect = connection.dialect
-        if dialect.name not in self._sql_by_dialect:
-            statement = self._on_conflict(upsert(connection, self._table).inline())
-            compiled = statement.compile(dialect=dialect, column_keys=self._columns)
-            self._sql_by_dialect[dialect.name] = str(compiled)
-        await connection.exec_driver_sql(self._sql_by_dialect[dialect.name], list(rows))
+def bulk_upsert(table: Table, on_conflict: Callable[[Any], Any], without: str = "") -> Bulk:
+    """Its rows follow the table's columns."""
+    names = [column.name for column in table.c if column.name != without]
+    return Bulk(lambda connection: on_conflict(upsert(connection, table).inline()), names)
 
 
 def replacing(insert: Any) -> Any:

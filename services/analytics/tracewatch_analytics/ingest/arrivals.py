@@ -14,6 +14,7 @@ from tracewatch_analytics.storage.bulk import chunks
 from tracewatch_analytics.storage.tables import TraceState, inbox, ledger
 from tracewatch_analytics.traces.trace import MAX_SPANS, Trace, encode_document
 from tracewatch_common.access.callers import Caller
+from tracewatch_common.bulk import Bulk
 from tracewatch_common.clock import to_microseconds
 from tracewatch_common.database import upsert
 
@@ -65,6 +66,7 @@ async def record_deliveries(
     accepted = []
     for delivery in deliveries:
         outcomes.append([])
+        sender = delivery.sender
         for arrival in delivery.arrivals:
             key = (delivery.project_id, arrival.trace_id)
             if opened.get(key) is arrival:
@@ -73,11 +75,10 @@ async def record_deliveries(
                 outcome = rules.continue_trace(continued.get(key), arrival)
             outcomes[-1].append(outcome)
             if outcome is Outcome.ACCEPTED:
-                accepted.append(_inbox_row(delivery, arrival))
+                accepted.append((*key, sender.api_key_id, sender.surface, arrival.document))
     if continued:
         await connection.execute(_UPDATE_LEDGER, list(continued.values()))
-    if accepted:
-        await connection.execute(insert(inbox), accepted)
+    await _add_to_inbox(connection, accepted)
     return outcomes
 
 
@@ -176,16 +177,10 @@ async def _lock_rows(
     return rows
 
 
-def _inbox_row(delivery: Delivery, arrival: Arrival) -> dict[str, Any]:
-    return {
-        "project_id": delivery.project_id,
-        "trace_id": arrival.trace_id,
-        "api_key_id": delivery.sender.api_key_id,
-        "surface": delivery.sender.surface,
-        "document": arrival.document,
-    }
-
-
+_add_to_inbox = Bulk(
+    lambda _: insert(inbox).inline(),
+    ("project_id", "trace_id", "api_key_id", "surface", "document"),
+)
 _LOCKED_COLUMNS = (
     ledger.c.project_id.label("of_project"),
     ledger.c.trace_id.label("of_trace"),

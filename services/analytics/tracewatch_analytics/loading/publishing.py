@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 from sqlalchemy import and_, bindparam, case, delete, insert, null, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,13 +15,36 @@ from tracewatch.traces.v1.feed_pb2 import (
 from tracewatch_analytics.loading.batch import Item
 from tracewatch_analytics.storage.bulk import chunks
 from tracewatch_analytics.storage.tables import TraceState, agents, discards, feed, inbox, ledger
+from tracewatch_common.bulk import Bulk
 from tracewatch_common.database import upsert
 
 # A trace that cannot be loaded stays in the inbox, where a later release may be able to read it.
 SET_ASIDE_SECONDS = 3600
 
 Agent = tuple[str, str]
-Entry = dict[str, Any]
+
+
+class Entry(NamedTuple):
+    """A row of the feed, but for its agent."""
+
+    position: int
+    kind: int
+    trace_id: str
+    started_at: int
+    received_at: int
+    release: str = ""
+    environment: str = ""
+
+
+class _Loaded(NamedTuple):
+    of_project: str
+    of_trace: str
+    loaded_size: int
+    loaded_state: int
+    repeated_spans: int
+    position: int | None
+    agent_name: str | None
+
 
 _IS_THE_TRACE = and_(
     ledger.c.project_id == bindparam("of_project"), ledger.c.trace_id == bindparam("of_trace")
@@ -39,6 +62,8 @@ _MARK_LOADED = (
         span_count=ledger.c.span_count - bindparam("repeated_spans"),
     )
 )
+_update_ledger = Bulk(lambda _: _MARK_LOADED, _Loaded._fields)
+_add_to_feed = Bulk(lambda _: insert(feed), (*Entry._fields, "agent_id"))
 
 
 async def publish(connection: AsyncConnection, items: Sequence[Item], now: int) -> None:
@@ -88,44 +113,30 @@ async def _extend_feed(connection: AsyncConnection, items: Sequence[Item], now: 
                 "project_id": project_id,
                 "name": name,
                 "lifetime_traces": gained[project_id, name],
-                "position": own[-1]["position"],
+                "position": own[-1].position,
             }
             for (project_id, name), own in entries.items()
         ],
     )
     rows = [
-        {**entry, "agent_id": agent_id}
+        (*entry, agent_id)
         for project_id, name, agent_id in moved.all()
         if name  # A trace that names no agent is never judged.
         for entry in entries[project_id, name]
     ]
-    if rows:
-        await connection.execute(insert(feed), rows)
+    await _add_to_feed(connection, rows)
 
 
 def _version_entry(item: Item) -> Entry:
-    assert item.row is not None
-    return {
-        "position": item.position,
-        "kind": FEED_ENTRY_KIND_REVISION if item.old_position else FEED_ENTRY_KIND_FIRST,
-        "trace_id": item.trace_id,
-        "started_at": item.row.started_at_us,
-        "received_at": item.received_at,
-        "release": item.row.release,
-        "environment": item.row.environment,
-    }
+    row = item.row
+    assert row is not None
+    kind = FEED_ENTRY_KIND_REVISION if item.old_position else FEED_ENTRY_KIND_FIRST
+    times = row.started_at_us, item.received_at
+    return Entry(item.position, kind, item.trace_id, *times, row.release, row.environment)
 
 
 def _erasure_entry(item: Item, now: int) -> Entry:
-    return {
-        "position": item.position - 1,
-        "kind": FEED_ENTRY_KIND_ERASURE,
-        "trace_id": item.trace_id,
-        "started_at": item.received_at,
-        "received_at": now,
-        "release": "",
-        "environment": "",
-    }
+    return Entry(item.position - 1, FEED_ENTRY_KIND_ERASURE, item.trace_id, item.received_at, now)
 
 
 async def _forget_replaced(connection: AsyncConnection, items: Sequence[Item]) -> None:
@@ -138,24 +149,17 @@ async def _forget_replaced(connection: AsyncConnection, items: Sequence[Item]) -
 
 
 async def _mark_loaded(connection: AsyncConnection, items: Sequence[Item]) -> None:
-    in_lock_order = sorted(items, key=lambda item: (item.project_id, item.trace_id))
-    await connection.execute(_MARK_LOADED, [_ledger_change(item) for item in in_lock_order])
+    in_lock_order = sorted(map(_loaded, items))
+    await _update_ledger(connection, in_lock_order)
     for some in chunks([piece.id for item in items for piece in item.pieces]):
         await connection.execute(delete(inbox).where(inbox.c.id.in_(some)))
 
 
-def _ledger_change(item: Item) -> dict[str, Any]:
+def _loaded(item: Item) -> _Loaded:
     position, agent_name = item.old_position, item.old_agent
     if item.row:
         position, agent_name = item.position, item.row.agent_name
     elif item.is_erased:
         position = agent_name = None
-    return {
-        "of_project": item.project_id,
-        "of_trace": item.trace_id,
-        "loaded_size": item.waiting_size,
-        "loaded_state": item.state,
-        "repeated_spans": item.repeated_spans,
-        "position": position,
-        "agent_name": agent_name,
-    }
+    as_read = item.project_id, item.trace_id, item.waiting_size, item.state
+    return _Loaded(*as_read, item.repeated_spans, position, agent_name)

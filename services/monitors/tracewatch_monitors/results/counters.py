@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch_monitors.results.standing import Change, Standing
-from tracewatch_monitors.store import BulkUpsert
+from tracewatch_monitors.store import bulk_upsert
 from tracewatch_monitors.tables import counters, deployments, results
 
 HOUR = 3_600_000_000
@@ -50,7 +50,7 @@ class Deployment:
     environment: str | None
 
 
-_add = BulkUpsert(
+_add = bulk_upsert(
     counters,
     lambda insert: insert.on_conflict_do_update(
         index_elements=counters.primary_key,

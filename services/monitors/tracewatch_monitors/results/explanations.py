@@ -8,10 +8,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tracewatch.learning.v1.judge_pb2 import Verdict
 from tracewatch_monitors.results.pairs import Pair, among
 from tracewatch_monitors.results.traces import Trace
-from tracewatch_monitors.store import BulkUpsert, replacing
+from tracewatch_monitors.store import bulk_upsert, replacing
 from tracewatch_monitors.tables import explanations
 
-_save = BulkUpsert(explanations, replacing)
+_save = bulk_upsert(explanations, replacing)
 
 
 async def save_explanations(

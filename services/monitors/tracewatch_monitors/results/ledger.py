@@ -10,10 +10,10 @@ from tracewatch_monitors.issues.filing import assign_issues, recount_issues
 from tracewatch_monitors.results.counters import update_counters
 from tracewatch_monitors.results.pairs import Pair, among, delete_pairs
 from tracewatch_monitors.results.standing import Change, Result
-from tracewatch_monitors.store import BulkUpsert, Write, replacing
+from tracewatch_monitors.store import Write, bulk_upsert, replacing
 from tracewatch_monitors.tables import results
 
-_save = BulkUpsert(results, replacing)
+_save = bulk_upsert(results, replacing)
 
 
 async def load_results(

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch.traces.v1.feed_pb2 import FeedEntry, TraceHeader
-from tracewatch_monitors.store import BulkUpsert, hash_key
+from tracewatch_monitors.store import bulk_upsert, hash_key
 from tracewatch_monitors.tables import deployments, traces
 
 
@@ -18,7 +18,7 @@ class Trace(NamedTuple):
     expires_at: int
 
 
-_add_traces = BulkUpsert(
+_add_traces = bulk_upsert(
     traces,
     lambda insert: insert.on_conflict_do_update(
         index_elements=["project_id", "trace_id"],
@@ -27,7 +27,7 @@ _add_traces = BulkUpsert(
     ),
     without="key",
 )
-_add_deployments = BulkUpsert(deployments, lambda insert: insert.on_conflict_do_nothing())
+_add_deployments = bulk_upsert(deployments, lambda insert: insert.on_conflict_do_nothing())
 
 
 async def register_traces(

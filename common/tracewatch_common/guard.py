@@ -18,7 +18,7 @@ from tracewatch_common.access.callers import SURFACE_METADATA, Caller, Surface, 
 from tracewatch_common.access.control import AccessControl
 from tracewatch_common.allowance import Allowance
 from tracewatch_common.channels import MAX_MESSAGE_BYTES
-from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, explained
+from tracewatch_common.errors import EXPLAINED, Forbidden, InvalidInput, TracewatchError, explained
 from tracewatch_common.logs import REQUEST_ID, begin_request
 from tracewatch_common.protos import enum_words, rpc_path
 from tracewatch_common.validation import validate
@@ -72,13 +72,17 @@ class Guard(grpc.aio.ServerInterceptor):
                 await self._check(caller, request)
                 response = await handler.unary_unary(request, context)
         except Exception as error:
-            refusal = explained(error, path.rpartition("/")[2])
+            # Kept here, the error would hold this frame and its request until a garbage collection.
+            code, reason = _status_of(explained(error, path.rpartition("/")[2]))
         else:
             _record(path, grpc.StatusCode.OK, started)
             return response
-        _record(path, refusal.code, started)
-        reason = str(refusal)[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
-        return await context.abort(refusal.code, reason, trailing_metadata=(EXPLAINED,))
+        _record(path, code, started)
+        # So would the exception that `context.abort` raises.
+        context.set_code(code)
+        context.set_details(reason)
+        context.set_trailing_metadata((EXPLAINED,))
+        return None
 
     async def _admit(self, path: str, metadata: Mapping[str, str]) -> Caller:
         claimed = metadata.get(SURFACE_METADATA)
@@ -103,6 +107,10 @@ async def _read(request_type: Descriptor, handler: Any, serialized: bytes) -> An
         return handler.request_deserializer(serialized)
     except DecodeError:
         raise census.not_a_message(request_type) from None
+
+
+def _status_of(refusal: TracewatchError) -> tuple[grpc.StatusCode, str]:
+    return refusal.code, str(refusal)[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
 
 
 def _named_project(request: Any) -> str | None:

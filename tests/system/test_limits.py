@@ -162,6 +162,12 @@ def test_an_endless_url_or_header_is_cut_off(stack, opening):
     assert sent < 64
 
 
+def test_refused_requests_do_not_pile_up(stack):
+    with growing_at_most(250 * MIB, [stack.part("analytics")]), stack.client("unknown") as api:
+        for _ in range(30):
+            assert api.post(INGEST, content=bytes(20 * MIB)).status_code == 401
+
+
 def test_punctuation_in_text_is_not_counted_as_values(api, project):
     text = 'a\\", [b], {c}, \\' * 700_000
     body = json.dumps({"project_id": project, "traces": [{"input": text}]})

@@ -96,7 +96,9 @@ def test_frustration_is_silent_on_calm_problem_reports(court):
     assert not any(court.fits(judge, [trace(text) for text in calm]))
 
 
-@pytest.mark.parametrize("name", ["Customers losing their temper", "The caller has run out of patience"])
+@pytest.mark.parametrize(
+    "name", ["Customers losing their temper", "The caller has run out of patience"]
+)
 def test_a_manner_is_known_by_other_words(court, name):
     assert court.learn(signal(name)) == court.learn(signal("Mine", template="frustration"))
 

@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 from tracewatch_analytics.ingest.arrivals import Delivery, Outcome, record_deliveries
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import ledger
+from tracewatch_common.access.callers import Caller
 from tracewatch_common.background import Wakeup
 from tracewatch_common.errors import Unavailable
 
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 # Reading a request this small takes less time than handing it to a thread.
 MAX_INLINE_BYTES = 16 * 1024
 BACKLOG_TRUSTED_SECONDS = 1.0
+BACKLOGGED = "This project's traces are waiting to be stored; try again shortly"
 
 
 class Intake:
@@ -29,6 +31,12 @@ class Intake:
         self._has_waiting = asyncio.Event()
         self._backlogged_projects: set[str] = set()
         self._backlog_read_at = -BACKLOG_TRUSTED_SECONDS
+
+    async def refuse_early(self, sender: Caller, naming: bytes) -> None:
+        """Takes text that names a request's project. Reading a flood would starve the loader."""
+        await self._refresh_backlog()
+        if any(id_.encode() in naming for id_ in self._backlogged_projects if sender.can_open(id_)):
+            raise Unavailable(BACKLOGGED)
 
     async def read(self, size: int, work: Callable[[], Result]) -> Result:
         """Large requests are read one at a time: a parsed one takes many times its size."""
@@ -43,7 +51,7 @@ class Intake:
             return []
         await self._refresh_backlog()
         if delivery.project_id in self._backlogged_projects:
-            raise Unavailable("This project's traces are waiting to be stored; try again shortly")
+            raise Unavailable(BACKLOGGED)
         stored: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
         self._waiting.append((delivery, stored))
         self._has_waiting.set()

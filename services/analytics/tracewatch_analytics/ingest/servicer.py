@@ -48,7 +48,7 @@ class IngestServicer(IngestServiceServicer):
         self, request: pb.IngestTraceRequest, context: Context
     ) -> pb.IngestTraceResponse:
         body = request.json
-        batch = await self._ingest(len(body), partial(_read_single_body, body))
+        batch = await self._ingest(len(body), _ends_of(body), partial(_read_single_body, body))
         if batch.rejected:
             raise InvalidInput(batch.rejected[0].detail)
         return pb.IngestTraceResponse(trace_id=batch.trace_ids[0])
@@ -57,14 +57,14 @@ class IngestServicer(IngestServiceServicer):
         self, request: pb.IngestTraceBatchRequest, context: Context
     ) -> pb.IngestTraceBatchResponse:
         body = request.json
-        batch = await self._ingest(len(body), partial(_read_batch_body, body))
+        batch = await self._ingest(len(body), _ends_of(body), partial(_read_batch_body, body))
         return pb.IngestTraceBatchResponse(**batch.counts)
 
     async def SendTraces(
         self, request: pb.SendTracesRequest, context: Context
     ) -> pb.SendTracesResponse:
         read = partial(_read_batch, request.project_id, request.traces, convert=as_native)
-        batch = await self._ingest(request.ByteSize(), read)
+        batch = await self._ingest(request.ByteSize(), request.project_id.encode(), read)
         return pb.SendTracesResponse(**batch.counts, trace_ids=batch.trace_ids)
 
     async def GetIngestStatus(
@@ -84,13 +84,19 @@ class IngestServicer(IngestServiceServicer):
             project_id=request.project_id, otel_trace_id=request.otel_trace_id, status=status
         )
 
-    async def _ingest(self, size: int, read: Callable[[datetime], _Batch]) -> _Batch:
+    async def _ingest(self, size: int, naming: bytes, read: Callable[[datetime], _Batch]) -> _Batch:
         caller = current_caller.get()
+        await self._intake.refuse_early(caller, naming)
         batch = await self._intake.read(size, partial(read, self._stores.clock()))
         await self._access.require_project(caller, batch.project_id)
         outcomes = await self._intake.store(Delivery(batch.project_id, caller, batch.arrivals))
         batch.accepted = outcomes.count(Outcome.ACCEPTED)
         return batch
+
+
+def _ends_of(body: bytes) -> bytes:
+    """A body's `project_id` is its first key or its last."""
+    return body[:100] + body[-100:]
 
 
 def _read_single_body(body: bytes, now: datetime) -> _Batch:

@@ -43,6 +43,7 @@ class OtlpServicer:
         caller = current_caller.get()
         named = dict(context.invocation_metadata() or ()).get(PROJECT_METADATA)
         project_id = await self._find_project(caller, str(named or ""))
+        await self._intake.refuse_early(caller, project_id.encode())
         serialized = request.value
         read = partial(read_export, serialized, self._clock())
         export = await self._intake.read(len(serialized), read)

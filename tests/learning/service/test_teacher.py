@@ -86,6 +86,20 @@ async def test_the_teacher_labels_a_bounded_sample_and_its_spend_is_shown(teache
 
 
 @on_sqlite
+@pytest.mark.parametrize("topics", [["e"], []], ids=["always yes", "always no"])
+async def test_a_teacher_that_guesses_is_not_believed(teacher, stopped, topics):
+    teacher.topics = topics
+    await stopped.start()
+    refunds, parcels, _ = stopped.send_mixed()
+    monitor = await stopped.learned(TACTFUL)
+    teacher.requests.clear()
+    assert all(await stopped.fits(monitor, refunds))
+    assert not any(await stopped.fits(monitor, parcels))
+    assert teacher.requests == []
+    assert "plainest traces" in (await stopped.status(monitor)).teacher.error
+
+
+@on_sqlite
 async def test_a_users_answer_overrules_the_teacher_and_its_reason_revises_the_rubric(
     teacher, stopped
 ):

@@ -115,10 +115,13 @@ class Teacher:
         except* Unavailable:
             spend.error = "The teacher's calls cannot be counted while the database is down"
         if questions:
-            with suppress(NotFound):
-                async with self._database.write() as connection:
-                    await add_spend(connection, monitor_id, spend, self._clock())
+            await self.record(monitor_id, spend)
         return replies
+
+    async def record(self, monitor_id: str, spend: Spend) -> None:
+        with suppress(NotFound):
+            async with self._database.write() as connection:
+                await add_spend(connection, monitor_id, spend, self._clock())
 
     async def _admit(self) -> None:
         now = self._clock()

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from tracewatch_common.database import Database
-from tracewatch_learning.judging import Document, Example, choose_for_review
+from tracewatch_learning.judging import Document, Example, assess, choose_for_review
 from tracewatch_learning.registry import agent_of, find_monitor
 from tracewatch_learning.tables import Row
 from tracewatch_learning.workshop.examples import TEACHER_WEIGHT, save_teacher_labels
@@ -12,8 +12,10 @@ from tracewatch_learning.workshop.feature_store import FeatureStore
 from tracewatch_learning.workshop.growth import tools_to_remember
 from tracewatch_learning.workshop.material import Material
 from tracewatch_learning.workshop.messages import words_of
+from tracewatch_learning.workshop.teacher import probation
 from tracewatch_learning.workshop.teacher.client import Teacher
 from tracewatch_learning.workshop.teacher.prompts import (
+    DISMISSED,
     READING_INSTRUCTIONS,
     RUBRIC_INSTRUCTIONS,
     Reading,
@@ -22,6 +24,7 @@ from tracewatch_learning.workshop.teacher.prompts import (
     ask_about_monitor,
     ask_about_trace,
 )
+from tracewatch_learning.workshop.teacher.spend import Spend
 
 MAX_LABELS = 60
 # The judge learns between rounds, so that each one asks about what is still uncertain.
@@ -43,13 +46,23 @@ class Lessons:
         rubric = rubric_of(monitor)
         tools = tools_to_remember(material.retained.values()) or []
         explained = [row for row in feedback if row.reason]
-        if rubric is None or explained or not set(tools) <= set(monitor.tools_seen or ()):
+        if (
+            rubric in (None, DISMISSED)
+            or explained
+            or not set(tools) <= set(monitor.tools_seen or ())
+        ):
             rubric = await self.write_rubric(monitor, tools, explained, deadline) or rubric
-        if rubric is None:
-            return None
+        if rubric is None or rubric == DISMISSED:
+            return rubric
         material.proposed_checks = rubric.proposed_checks
-        while chosen := await asyncio.to_thread(_choose, material):
-            labels = await self._label(monitor, rubric, chosen, deadline)
+        asked: set[str] = set()
+        while chosen := await asyncio.to_thread(_choose, material, asked):
+            asked.update(chosen)
+            labels = await self._label(monitor, rubric, list(chosen), deadline)
+            if not material.labels and probation.is_guessing(labels, chosen):
+                await self._teacher.record(monitor.id, Spend(error=probation.FAILED))
+                material.proposed_checks = []
+                return DISMISSED
             # From a teacher that mostly fails, even the replies that look right are chance.
             if 2 * len(labels) <= len(chosen):
                 break
@@ -62,7 +75,8 @@ class Lessons:
     async def write_rubric(
         self, monitor: Row, tools: Sequence[str], corrections: Sequence[Row], deadline: float
     ) -> Rubric | None:
-        question = ask_about_monitor(words_of(monitor), tools, rubric_of(monitor), corrections)
+        previous = None if rubric_of(monitor) == DISMISSED else rubric_of(monitor)
+        question = ask_about_monitor(words_of(monitor), tools, previous, corrections)
         replies = await self._teacher.ask(
             monitor.id, RUBRIC_INSTRUCTIONS, {"rubric": question}, Rubric, deadline
         )
@@ -101,16 +115,18 @@ async def read_traces(
     return {trace_id: (questions[trace_id], reading) for trace_id, reading in readings.items()}
 
 
-def _choose(material: Material) -> list[str]:
+def _choose(material: Material, asked: set[str]) -> dict[str, float]:
+    """The traces to label next, each with the judge's score."""
     examples = material.examples
-    candidates = [trace_id for trace_id in material.retained if trace_id not in examples]
+    candidates = {
+        i: f for i, f in material.retained.items() if i not in examples and i not in asked
+    }
     count = min(LABELS_PER_ROUND, MAX_LABELS - len(material.labels), len(candidates))
     if count <= 0:
-        return []
-    positions = choose_for_review(
-        material.learn(),
-        [material.retained[trace_id] for trace_id in candidates],
-        count,
-        [example.features for example in examples.values()],
-    )
-    return [candidates[position] for position in positions]
+        return {}
+    judge, trace_ids, features = material.learn(), list(candidates), list(candidates.values())
+    scores = {i: v.score for i, v in zip(trace_ids, assess([judge], features)[0], strict=True)}
+    positions = choose_for_review(judge, features, count, [e.features for e in examples.values()])
+    plainest = [] if material.labels else probation.plainest_fits(scores)
+    chosen = list(dict.fromkeys([*plainest, *(trace_ids[position] for position in positions)]))
+    return {trace_id: scores[trace_id] for trace_id in chosen[:count]}

@@ -1,6 +1,7 @@
 """What the teacher is asked, and the shapes in which it must reply."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -17,6 +18,7 @@ MAX_STEPS = 60
 MAX_QUOTE_CHARACTERS = 240
 MAX_REASONS = 50
 MAX_CHECKS = 10
+MIN_RUBRIC_WORDS = 3
 
 FaultKind = Literal[
     "wrong_action", "skipped_step", "false_statement", "ignored_failure", "no_help", "other"
@@ -64,6 +66,10 @@ class Rubric(Reply):
         return plain_text(f"Fits when: {self.fits_when}\nWrong when: {wrong_when}")
 
 
+# Kept in place of the rubric of a teacher that failed its probation.
+DISMISSED = Rubric(fits_when="", wrong_when="", checks=[])
+
+
 class Reading(Reply):
     quote: str
     fits: bool
@@ -98,8 +104,10 @@ class TraceQuestion:
 
     def cite(self, reading: Reading) -> Citation | None:
         quote = " ".join(reading.quote.split())[:MAX_QUOTE_CHARACTERS]
-        found = (step for step in self.steps if quote and quote in step.text)
-        return next((Citation(step, quote) for step in found), None)
+        for step in self.steps if quote else ():
+            if found := re.search(re.escape(quote), step.text, re.IGNORECASE):
+                return Citation(step, found[0])
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +115,7 @@ class RubricQuestion:
     text: str
 
     def accepts(self, rubric: Rubric) -> bool:
-        return bool(rubric.fits_when.strip())
+        return len(rubric.fits_when.split()) >= MIN_RUBRIC_WORDS or not rubric.fits_when.isascii()
 
 
 def ask_about_monitor(

@@ -7,7 +7,7 @@ from tracewatch_learning.registry import change_monitor, find_monitor
 from tracewatch_learning.workshop.feature_store import Batch
 from tracewatch_learning.workshop.teacher.client import Teacher
 from tracewatch_learning.workshop.teacher.lessons import Lessons, read_traces, rubric_of
-from tracewatch_learning.workshop.teacher.prompts import Citation, FaultKind, Rubric
+from tracewatch_learning.workshop.teacher.prompts import DISMISSED, Citation, FaultKind, Rubric
 
 # The teacher picks from these. Its own prose could repeat the private words, or a trace's orders.
 FAULT_NAMES: dict[FaultKind, str] = {
@@ -53,7 +53,7 @@ class Rulings:
         except NotFound:
             return None
         if rubric := rubric_of(monitor):
-            return rubric
+            return None if rubric == DISMISSED else rubric
         tools = monitor.tools_seen or []
         if rubric := await self._lessons.write_rubric(monitor, tools, [], deadline):
             async with self._database.write() as connection:

@@ -12,7 +12,8 @@ from tracewatch_common.channels import MAX_REQUEST_BYTES
 from tracewatch_common.errors import InvalidInput, TooLarge, Unavailable
 
 MIB = 1024 * 1024
-MAX_HELD_BYTES = 3 * MAX_REQUEST_BYTES
+# Room for the largest body, compressed and not. On its way to a service it is copied four times.
+MAX_HELD_BYTES = 2 * MAX_REQUEST_BYTES
 # A sender that stalls would otherwise keep its share of the memory for good.
 READ_TIMEOUT_SECONDS = 120
 

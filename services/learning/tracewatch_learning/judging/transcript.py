@@ -6,6 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from tracewatch_common.census import require_few_json_values
+from tracewatch_common.errors import TooLarge
+
 Document = Mapping[str, Any]
 Role = Literal["user", "agent", "other"]
 
@@ -198,7 +201,8 @@ def _parsed(value: Any) -> Any:
     """OTLP senders put JSON in strings."""
     if isinstance(value, str) and value.startswith(("[", "{")):
         try:
+            require_few_json_values(value.encode())
             return json.loads(value)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, TooLarge):
             return value
     return value

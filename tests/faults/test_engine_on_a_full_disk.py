@@ -48,3 +48,4 @@ def test_a_failed_write_is_never_taken_for_done_and_spoils_nothing(tmp_path, wri
 
     restarted = run(tmp_path, INSERT.format(4), READ)
     assert restarted.stdout == "1 2 4\n", restarted.stderr
+    assert not list(tmp_path.glob("**/detached/*"))

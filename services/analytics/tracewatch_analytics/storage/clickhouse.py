@@ -135,7 +135,7 @@ class ClickHouse:
 
     async def watch_merges(self) -> None:
         await asyncio.sleep(full_disk.CHECK_EVERY_SECONDS)
-        await self._run("watch", full_disk.exit_if_a_write_failed)
+        await self._run("watch", self._check_writes)
 
     def close(self) -> None:
         for lane in self._lanes.values():
@@ -155,11 +155,15 @@ class ClickHouse:
     async def _write(self, write: Callable[[Client], None], *, needs_room: bool) -> None:
         def checked(client: Client) -> None:
             write(client)
-            full_disk.exit_if_a_write_failed(client)
+            self._check_writes(client)
 
         if self._embedded_in and needs_room:
             full_disk.require_room(self._embedded_in)
-        await self._run("writes", checked if self._embedded_in else write)
+        await self._run("writes", checked)
+
+    def _check_writes(self, client: Client) -> None:
+        if self._embedded_in:
+            full_disk.exit_if_a_write_failed(self._embedded_in, client)
 
     async def _run(self, lane: Lane, work: Callable[[Client], Result]) -> Result:
         loop = asyncio.get_running_loop()
@@ -227,6 +231,8 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
     )
     try:
         await _create_tables(clickhouse, create_statements(on_server=bool(url), cluster=cluster))
+        if folder:
+            full_disk.remove_unwritten_parts(folder)
         async with nullcontext() if url else repeating("Watching merges", clickhouse.watch_merges):
             yield clickhouse
     finally:

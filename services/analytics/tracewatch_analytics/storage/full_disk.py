@@ -9,6 +9,7 @@ a merge read are kept for some seconds. At its next start the engine finds the d
 import logging
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from clickhouse_connect.driver import Client
@@ -22,6 +23,7 @@ RESERVE_BYTES = 16 * 1024 * 1024
 # Well within `old_parts_lifetime`.
 CHECK_EVERY_SECONDS = 1.0
 
+_FAILURE_MARK = "a-write-failed"
 _FAILED_WRITES = """SELECT count() FROM system.events
     WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"""
 
@@ -31,9 +33,11 @@ def require_room(folder: Path) -> None:
         raise Unavailable("The event store's disk is full; try again when it has room")
 
 
-def exit_if_a_write_failed(client: Client) -> None:
+def exit_if_a_write_failed(folder: Path, client: Client) -> None:
     if client.command(_FAILED_WRITES):
         logger.error("The event store could not write to its disk, and must restart to recover")
+        with suppress(OSError):
+            (folder / _FAILURE_MARK).touch()
         os._exit(1)
 
 
@@ -42,3 +46,11 @@ def remove_unwritten_mutations(folder: Path) -> None:
     for entry in folder.glob("store/*/*/mutation_*.txt"):
         if not entry.stat().st_size:
             entry.unlink()
+
+
+def remove_unwritten_parts(folder: Path) -> None:
+    """The engine sets them aside, out of an erasure's reach. Other damage is left to be seen."""
+    if (folder / _FAILURE_MARK).exists():
+        for part in folder.glob("store/*/*/detached/broken*"):
+            shutil.rmtree(part)
+        (folder / _FAILURE_MARK).unlink()

@@ -20,6 +20,7 @@ from tracewatch_analytics.otlp.servicer import EXPORT, OtlpServicer
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.retention import keep_expiring
 from tracewatch_analytics.servicers import add_read_servicers
+from tracewatch_analytics.storage.scratch import keep_temporary_files_in
 from tracewatch_analytics.storage.stores import open_stores
 from tracewatch_analytics.traces.servicer import TraceServicer
 from tracewatch_common.background import repeating
@@ -33,6 +34,8 @@ async def running(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[N
     # chDB loads Arrow and NumPy if it can, which takes 35 MB for formats that we do not use.
     sys.modules.setdefault("pyarrow", None)  # type: ignore[arg-type]
     async with open_access_control(settings) as access, open_stores(settings, clock) as stores:
+        if stores.clickhouse.embedded_in:
+            keep_temporary_files_in(settings.data_dir)
         prices = PriceStore(stores.database, clock)
         feed = FeedServicer(stores)
         replica = settings.replica_name("analytics")

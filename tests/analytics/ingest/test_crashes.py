@@ -6,6 +6,9 @@ from contextlib import suppress
 
 import httpx
 
+from tests.support.clickhouse import EMBEDDED
+from tests.support.shop import send
+from tests.support.stack import Stack
 from tests.support.waiting import eventually
 
 DAY = ("2026-03-01T00:00:00Z", "2026-03-02T00:00:00Z")
@@ -48,3 +51,16 @@ def test_every_acknowledged_trace_counts_once_after_kills(stack, traces):
     traces.store({"id": "last", "name": "a"})
     for event in EVENTS:
         assert traces.rows(event, *DAY) == [{"n": 20 * len(acknowledged)}], event
+
+
+def test_an_insert_that_a_kill_cut_short_leaves_no_text_behind(tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "system").mkdir()
+    monkeypatch.setenv("TMPDIR", str(elsewhere))
+    stack = Stack(tmp_path, **EMBEDDED)
+    (left := stack.data_dir / "inserts.tmp" / "cut-short.raw").parent.mkdir(parents=True)
+    left.write_text("A trace")
+
+    with stack:
+        untouched = elsewhere.stat().st_mtime_ns
+        send(stack.api, stack.create_project(), batch(0))
+        assert (elsewhere.stat().st_mtime_ns, left.exists()) == (untouched, False)

@@ -93,7 +93,7 @@ class ClickHouse:
 
     def __init__(self, connect: Callable[[], Client], embedded_in: Path | None) -> None:
         self._connect = connect
-        self._embedded_in = embedded_in
+        self.embedded_in = embedded_in
         self._idle_clients: queue.LifoQueue[Client] = queue.LifoQueue()
         self._lanes = {
             lane: ThreadPoolExecutor(THREADS_PER_LANE, f"clickhouse-{lane}")
@@ -147,7 +147,7 @@ class ClickHouse:
         self, sql: str, parameters: Values | None, settings: Values | None
     ) -> tuple[str, dict[str, Any], dict[str, Any]]:
         values, options = dict(parameters or {}), dict(settings or {})
-        if self._embedded_in or len(ascii(values)) <= MAX_BOUND_CHARACTERS:
+        if self.embedded_in or len(ascii(values)) <= MAX_BOUND_CHARACTERS:
             return sql, values, options
         text = with_literals(sql, values)
         return text, {}, options | {"max_query_size": 2 * len(text.encode())}
@@ -157,13 +157,13 @@ class ClickHouse:
             write(client)
             self._check_writes(client)
 
-        if self._embedded_in and needs_room:
-            full_disk.require_room(self._embedded_in)
+        if self.embedded_in and needs_room:
+            full_disk.require_room(self.embedded_in)
         await self._run("writes", checked)
 
     def _check_writes(self, client: Client) -> None:
-        if self._embedded_in:
-            full_disk.exit_if_a_write_failed(self._embedded_in, client)
+        if self.embedded_in:
+            full_disk.exit_if_a_write_failed(self.embedded_in, client)
 
     async def _run(self, lane: Lane, work: Callable[[Client], Result]) -> Result:
         loop = asyncio.get_running_loop()

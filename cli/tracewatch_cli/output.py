@@ -12,11 +12,12 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from tracewatch_gateway.spreadsheets import as_cell
+
 Row = Mapping[str, Any]
 
 # What moves the cursor, starts an escape sequence, reverses the line, or cannot be encoded.
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-FORMULA = re.compile(r"\s*[=+\-@]")
 
 
 class Format(StrEnum):
@@ -119,6 +120,4 @@ def _for_reading(value: Any) -> str:
 def _for_spreadsheet(value: Any) -> Any:
     if isinstance(value, list):
         value = ", ".join(map(str, value))
-    if not isinstance(value, str):
-        return value
-    return inert(f"'{value}" if FORMULA.match(value) else value)
+    return as_cell(inert(value) if isinstance(value, str) else value)

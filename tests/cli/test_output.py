@@ -41,13 +41,21 @@ def test_json_loses_nothing_and_holds_no_control_character(capsys):
     assert text.replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize("formula", ["=1+1", "+1", "-1+2", "@SUM(A1)", " \t=1"])
+@pytest.mark.parametrize("formula", ["=1+1", "+1", "-1+2", "@SUM(A1)", "  =1", "\uff1d1"])
 def test_csv_holds_no_formula(capsys, formula):
     text = printed(capsys, Format.CSV, [{formula: formula, "names": [formula], "number": -1.5}])
     assert list(csv.reader(io.StringIO(text))) == [
         [f"'{formula}", "names", "number"],
         [f"'{formula}", f"'{formula}", "-1.5"],
     ]
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_csv_holds_no_formula_where_the_separator_is_another(capsys, separator):
+    texts = [f"a{separator}=1", f'a{separator}"=1', f"a{separator} @b", "a\n=1", f"{separator}=1"]
+    text = printed(capsys, Format.CSV, [{"n": 1, "text": each} for each in texts])
+    lines = csv.reader(io.StringIO(text), delimiter=separator)
+    assert [cell for line in lines for cell in line if cell.lstrip().startswith(("=", "@"))] == []
 
 
 def test_nested_values_become_columns(capsys):

@@ -141,8 +141,17 @@ def test_the_curl_command_and_the_csv_give_the_rows_of_the_api(site, visitor):
     ]
     assert list(csv.reader(io.StringIO(exported.content.decode("utf-8-sig")))) == [
         ["agent_name", "count", "joined_count"],
-        *([name, "1", "2"] for name in ["' @cmd", "'=1+1", "it's; -x", "plain"]),
+        *([name, "1", "2"] for name in ["' @cmd", "'=1+1", "it's;' -x", "plain"]),
     ]
+
+
+def test_a_group_by_stored_cost_is_one_column(shop, visitor):
+    form = {"from": "trace.processed", "group": "field:estimated_cost_usd", "days": "90"}
+    exported = visitor(shop.key).get(f"{shop.home}/analytics/query.csv", params=form)
+
+    header, *rows = csv.reader(io.StringIO(exported.content.decode("utf-8-sig")))
+    assert header == ["estimated_cost_usd", "count"]
+    assert rows
 
 
 def test_a_command_to_copy_keeps_to_a_proxys_tls(site, visitor):

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import shlex
-from typing import Any
 
 from starlette.responses import Response
 
@@ -13,9 +12,8 @@ from tracewatch_common.errors import InvalidInput, TimedOut
 from tracewatch_gateway.dashboard.period import chosen_period
 from tracewatch_gateway.dashboard.query_form import QueryForm
 from tracewatch_gateway.dashboard.visit import Json, Visit
+from tracewatch_gateway.spreadsheets import as_cell
 
-# A spreadsheet runs a cell that starts with one of these as a formula.
-FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 COST_COLUMNS = ("estimated_cost_usd", "cost_lower_bound", "priced")
 
 
@@ -44,10 +42,9 @@ async def export(visit: Visit) -> Response:
     rows = (await visit.read(RunQueryRequest, **form.query()))["rows"]
     columns = _columns(form, rows)
     text = io.StringIO()
-    # Quoting keeps a text in one cell also where the separator is a semicolon or a tab.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(columns)
-    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+    writer.writerows([as_cell(row[column]) for column in columns] for row in rows)
     headers = {"Content-Disposition": f'attachment; filename="{form.event["name"]}.csv"'}
     return Response(text.getvalue().encode("utf-8-sig"), headers=headers, media_type="text/csv")
 
@@ -59,7 +56,7 @@ async def _read_form(visit: Visit) -> QueryForm:
 
 def _columns(form: QueryForm, rows: list[Json]) -> list[str]:
     """In the form's order. A cost measure answers under keys of its own, not under its alias."""
-    wanted = [*form.aliases(), *COST_COLUMNS]
+    wanted = dict.fromkeys([*form.aliases(), *COST_COLUMNS])
     return [column for column in wanted if column in rows[0]] if rows else form.aliases()
 
 
@@ -73,8 +70,3 @@ def _shares(rows: list[Json], column: str) -> list[float]:
     values = [row[column] or 0 for row in rows]
     greatest = max(values, default=0) or 1
     return [value / greatest for value in values]
-
-
-def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell

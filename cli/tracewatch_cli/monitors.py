@@ -1,7 +1,9 @@
 """`tracewatch monitors`."""
 
+import difflib
 import shutil
 import time
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +14,7 @@ from tracewatch_cli.client import Client, connect, path_segment
 from tracewatch_cli.options import As, DataDir, Days, End, Granularity, Project, Start
 from tracewatch_cli.output import Format, Row, one_line, pick, print_record, print_result, warn
 from tracewatch_cli.window import window
-from tracewatch_common.errors import TracewatchError
+from tracewatch_common.errors import TracewatchError, Unavailable
 
 POLL_SECONDS = 0.25
 COUNTS = ("traces_seen", "fit_count", "occurrence_count", "rate")
@@ -41,9 +43,13 @@ def create(
     if expect is not None:
         body |= {"kind": "tool", "expected_behavior": expect}
     with connect(data_dir) as client:
-        path = f"{lookup.project_path(client, project)}/monitors"
+        project_id = lookup.project_id(client, project)
+        path = f"/projects/{project_id}/monitors"
         monitor_id = client.call("POST", path, json=body)["id"]
         print(monitor_id, flush=True)
+        # The monitor exists by now, so an outage of analytics must not fail the command.
+        with suppress(Unavailable):
+            _warn_if_unknown(client, project_id, agent)
         if wait:
             monitor = _read_once_past("learning", client, f"{path}/{monitor_id}")
             if monitor["status"] == "failed":
@@ -158,6 +164,13 @@ def _read_once_past(status: str, client: Client, path: str) -> Any:
     while (found := client.call("GET", path))["status"] == status:
         time.sleep(POLL_SECONDS)
     return found
+
+
+def _warn_if_unknown(client: Client, project_id: str, agent: str) -> None:
+    listed = client.call("GET", "/traces/agent-names", params={"project_id": project_id})
+    if (names := listed["agent_names"]) and agent not in names:
+        closest = difflib.get_close_matches(agent, names, cutoff=0)
+        warn(f'No trace has come from "{agent}" yet. The closest names: {", ".join(closest)}.')
 
 
 def _headline(summary: Row) -> str:

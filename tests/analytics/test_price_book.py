@@ -105,6 +105,21 @@ def test_a_list_that_would_break_pricing_is_refused(content):
         PublicList.parse(content, NOW)
 
 
+@pytest.mark.parametrize(
+    ("prices", "reason"),
+    [
+        ({"input_mtok": "n/a"}, "input_mtok: .* decimal, not 'n/a'"),
+        (
+            [{"constraint": {"start_date": "02.03.2026"}, "prices": {"input_mtok": 1}}],
+            "0.models.0.prices.0.constraint.start_date: .* not '02.03.2026'",
+        ),
+    ],
+)
+def test_a_refusal_names_the_place_and_the_value(prices, reason):
+    with pytest.raises(InvalidInput, match=reason):
+        PublicList.parse(public_list(prices=prices), NOW)
+
+
 async def test_a_change_reaches_other_replicas_within_seconds(settings):
     now = NOW
     async with open_analytics_database(settings) as database:

@@ -90,6 +90,23 @@ def test_the_sign_in_link_starts_a_session_without_holding_the_key(stack, projec
         )
 
 
+def test_an_empty_file_fails_its_import_by_name(stack, project, tmp_path):
+    (tmp_path / "full.jsonl").write_text('{"name": "support"}')
+    (tmp_path / "empty.jsonl").write_text("\n")
+    result = tracewatch(stack, project, "import", *sorted(tmp_path.glob("*.jsonl")), status=1)
+    assert result.stderr == f"{tmp_path}/empty.jsonl:1: the file holds no traces\n"
+    assert result.stdout.startswith("New traces: 1.")
+
+
+def test_a_mistyped_agent_is_pointed_out(stack, project):
+    trace = {"project_id": project, "trace": {"name": "support"}}
+    stack.api.post("/traces/ingest", json=trace).raise_for_status()
+    eventually(lambda: count_traces(stack, project))
+    arguments = ["monitors", "create", "A refund", "--agent=Support", "--no-wait"]
+    warning = 'No trace has come from "Support" yet. The closest names: support.'
+    assert warning in tracewatch(stack, project, *arguments).stderr
+
+
 def test_a_query_is_built_from_options(stack, shop):
     options = ["-m", "failed=sum:error", "-m", "count", "-m", "max:duration_ms", "--by", "tool"]
     options += ["--where", "duration_ms<=500", "--where", "tool=issue_refund", "-f", "csv"]

@@ -4,13 +4,14 @@ import io
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from tracewatch_cli.client import Client
-from tracewatch_cli.importing.reading import read_values
+from tracewatch_cli.importing.reading import Problem, read_values
 from tracewatch_cli.importing.records import to_records
 from tracewatch_cli.importing.sending import Sender, Tally
 from tracewatch_cli.output import one_line, warn
@@ -21,7 +22,9 @@ def import_files(client: Client, project_id: str, paths: Sequence[Path]) -> Tall
     try:
         for path in paths:
             with _open_with_progress(path) as file:
-                for problem in sender.send(to_records(read_values(file))):
+                records = to_records(read_values(file))
+                first = next(records, Problem(1, "the file holds no traces"))
+                for problem in sender.send(chain([first], records)):
                     warn(f"{path}:{problem.line}: {problem.reason}")
     finally:
         print(_describe(sender.tally))

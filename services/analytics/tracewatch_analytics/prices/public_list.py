@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from genai_prices import data_snapshot, types
+from pydantic import ValidationError
 
 from tracewatch_analytics.prices.names import spellings
 from tracewatch_analytics.prices.tariffs import MAX_RATE, SECONDS_PER_DAY, Rate, Tariff
@@ -18,6 +19,9 @@ from tracewatch_common.errors import InvalidInput
 
 Price = Decimal | types.TieredPrices | None
 Constraint = types.StartDateConstraint | types.TimeOfDateConstraint | None
+
+# A key or an index. Pydantic's path to a fault also holds the names of types.
+JSON_STEP = re.compile(r"(?!decimal$)[a-z_\d]+")
 
 
 class PublicList:
@@ -44,8 +48,7 @@ class PublicList:
             for provider in providers:
                 _try_out(provider)
         except (ValueError, TypeError, RecursionError, re.error) as error:
-            reason = str(error).partition("\n")[0]
-            raise InvalidInput(f"That is not a genai-prices list: {reason}") from None
+            raise InvalidInput(f"That is not a genai-prices list: {_reason(error)}") from None
         return cls(providers, fetched_at, downloaded=True)
 
     def find(self, model: str, provider: str) -> Tariff | None:
@@ -75,6 +78,16 @@ def _read_providers(published: Any) -> list[types.Provider]:
             # The library's only public way in downloads the list itself, and cannot store it.
             return types._providers_from_raw(bare)
     raise ValueError("it lists no providers")
+
+
+def _reason(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error).partition("\n")[0]
+    # Each member of a union reports a failure, and the one that got furthest was meant.
+    problem = max(error.errors(), key=lambda each: len(each["loc"]))
+    place = ".".join(str(step) for step in problem["loc"] if JSON_STEP.fullmatch(str(step)))
+    found = problem["input"]
+    return f"{place}: {problem['msg']}" + (f", not {found!r}" if isinstance(found, str) else "")
 
 
 def _try_out(provider: types.Provider) -> None:

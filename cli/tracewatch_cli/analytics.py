@@ -109,11 +109,8 @@ def view(
     data_dir: DataDir = None,
 ) -> None:
     """Print a panel of the Analytics page."""
-    params = {"view": name}
-    if name != "roi":
-        since, until = window(days, start, end)
-        end_key = "end" if name == "model_scorecard" else "end_exclusive"
-        params |= {"start": since, end_key: until, "granularity": granularity}
+    since, until = window(days, start, end)
+    params = {"view": name, "start": since, "end_exclusive": until, "granularity": granularity}
     with connect(data_dir) as client:
         body = client.call(
             "GET", f"{lookup.project_path(client, project)}/analytics", params=params

@@ -16,7 +16,6 @@ from tracewatch_cli.part import Part, run_part
 from tracewatch_common import ports
 from tracewatch_common.errors import SetupError, TracewatchError, Unavailable
 from tracewatch_common.logs import configure_logging
-from tracewatch_common.paging import MAX_PAGE_SIZE
 from tracewatch_common.protos import all_services
 from tracewatch_common.settings import ENV_PREFIX, SERVICES, Settings
 
@@ -133,7 +132,7 @@ async def _run_demo(settings: Settings, project_id: str, _on_ready: Callable[[],
 
 def _choose_project(client: Client, settings: Settings, *, demo: bool) -> str:
     """The demo has a project of its own, so that made-up traces never mix with real ones."""
-    for project in client.call("GET", "/projects", params={"limit": MAX_PAGE_SIZE})["projects"]:
+    for project in client.list_all("/projects", "projects"):
         if (project["name"] == DEMO_PROJECT) == demo:
             return str(project["id"])
     name = DEMO_PROJECT if demo else settings.first_project

@@ -14,6 +14,8 @@ from tracewatch_common.errors import InvalidInput, TooLarge, Unavailable
 MIB = 1024 * 1024
 # Room for the largest body, compressed and not. On its way to a service it is copied four times.
 MAX_HELD_BYTES = 2 * MAX_REQUEST_BYTES
+# Bodies other than traces and price lists are decoded on the event loop, and none needs more.
+MAX_DECODED_BODY_BYTES = 2 * MIB
 # A sender that stalls would otherwise keep its share of the memory for good.
 READ_TIMEOUT_SECONDS = 120
 

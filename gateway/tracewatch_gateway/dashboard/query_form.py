@@ -13,7 +13,6 @@ from starlette.datastructures import QueryParams
 from tracewatch_gateway.dashboard.period import Period
 from tracewatch_gateway.dashboard.visit import Json
 
-MAX_ALIAS_CHARACTERS = 41
 OPERATORS_WITHOUT_VALUE = ("is_null", "is_not_null")
 
 # Each choice, with how it reads.
@@ -128,7 +127,7 @@ def _measure(choice: str, prefix: str = "") -> Json:
     if not field:
         return {"as": prefix + agg, "agg": agg}
     alias = f"{prefix}{agg.replace('uniqExact', 'distinct')}_{field}"
-    return {"as": alias[:MAX_ALIAS_CHARACTERS], "agg": agg, "field": field}
+    return {"as": alias, "agg": agg, "field": field}
 
 
 def _split(choice: str) -> tuple[str, str]:

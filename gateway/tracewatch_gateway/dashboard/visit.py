@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from tracewatch_common.errors import InvalidInput, TimedOut, Unavailable
-from tracewatch_gateway.bodies import MIB, BodyReader
+from tracewatch_gateway.bodies import MAX_DECODED_BODY_BYTES, BodyReader
 from tracewatch_gateway.dashboard.rendering import render
 from tracewatch_gateway.dashboard.routes import PREFIX
 from tracewatch_gateway.rest.decoding import merge_json, parse_json
@@ -20,7 +20,6 @@ from tracewatch_gateway.rest.encoding import to_json
 from tracewatch_gateway.services import Services
 
 SESSION_COOKIE = "tracewatch_session"
-MAX_BODY_BYTES = 2 * MIB
 
 Json = dict[str, Any]
 
@@ -82,7 +81,7 @@ class Visit:
         return f"{self.http.scope['path']}?{urlencode(kept + added)}".removesuffix("?")
 
     async def body(self) -> Any:
-        async with self.bodies.read(self.http, MAX_BODY_BYTES) as body:
+        async with self.bodies.read(self.http, MAX_DECODED_BODY_BYTES) as body:
             return parse_json(body)
 
     async def call(self, request: Message) -> Any:

@@ -14,14 +14,12 @@ from starlette.routing import Route
 from tracewatch_common.channels import MAX_REQUEST_BYTES
 from tracewatch_common.errors import InvalidInput
 from tracewatch_common.protos import field_rules
-from tracewatch_gateway.bodies import MIB, BodyReader
+from tracewatch_gateway.bodies import MAX_DECODED_BODY_BYTES, BodyReader
 from tracewatch_gateway.rest.bindings import Binding, all_bindings
 from tracewatch_gateway.rest.decoding import merge_json, merge_text, parse_json
 from tracewatch_gateway.rest.encoding import render_json
 from tracewatch_gateway.services import Services, require_credential
 
-# Bodies other than traces are decoded here, on the event loop, and none needs to be large.
-MAX_DECODED_BODY_BYTES = 2 * MIB
 # RFC 9745: the date since which the older paths have been deprecated.
 DEPRECATED_SINCE = "@1798761600"
 

@@ -30,10 +30,6 @@ async def show(visit: Visit) -> Response:
 
 
 def _read_view(visit: Visit, view: str, period: Period) -> Awaitable[Json]:
-    if view == "roi":
-        return visit.read(GetViewRequest, view=view)
-    if view == "model_scorecard":
-        return visit.read(GetViewRequest, view=view, start=period.start, end=period.end)
     return visit.read(
         GetViewRequest,
         view=view,

@@ -18,7 +18,7 @@ from tracewatch_analytics.query.language import (
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 # The first and last second that an event can have.
-EARLIEST, LATEST = 1, 2**32 - 1
+FIRST_SECOND, LAST_SECOND = 1, 2**32 - 1
 TRACE_NUMBER = Field("position", "integer", "Stands for the trace, and is cheaper than its id.")
 
 
@@ -78,7 +78,8 @@ def joined_query(scope: Scope, join: Join, keys: Collection[Value]) -> Query:
 
 def storable(scope: Scope) -> Scope:
     """The part of the window in which an event can lie."""
-    start, end = (min(max(edge, EARLIEST), LATEST) for edge in (scope.start, scope.end_exclusive))
+    edges = scope.start, scope.end_exclusive
+    start, end = (min(max(edge, FIRST_SECOND), LAST_SECOND) for edge in edges)
     return Scope(scope.project_id, start, end)
 
 
@@ -110,4 +111,4 @@ def _keeps_chains_whole(query: Query) -> bool:
 
 
 def all_time(project_id: str) -> Scope:
-    return Scope(project_id, EARLIEST, LATEST)
+    return Scope(project_id, FIRST_SECOND, LAST_SECOND)

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from tracewatch.traces.v1 import trace_pb2, traces_pb2
+from tracewatch_analytics.query.planning import FIRST_SECOND, LAST_SECOND
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.traces.documents import read_previews
 from tracewatch_analytics.traces.messages import STATUSES
@@ -28,7 +29,6 @@ STATS_COLUMNS = {
     "estimated_cost_usd": "estimated_cost_usd",
 }
 COLUMNS = (*SUMMARY_COLUMNS, *STATS_COLUMNS.values())
-LAST_SECOND = 2**32 - 1
 LIMITS = {"max_execution_time": 15}
 
 # The quick test finds the text anywhere; the exact one only inside a value, not in a key.
@@ -142,4 +142,4 @@ def _summary(record: dict[str, Any], previews: tuple[str, str]) -> traces_pb2.Tr
 
 def _second(microseconds: int) -> int:
     """As the `timestamp` column has it."""
-    return min(max(microseconds // 10**6, 1), LAST_SECOND)
+    return min(max(microseconds // 10**6, FIRST_SECOND), LAST_SECOND)

@@ -3,7 +3,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from tracewatch.analytics.v1 import views_pb2 as pb
 from tracewatch.analytics.v1.views_pb2_grpc import ViewServiceServicer
 from tracewatch_analytics.query.language import Scope
-from tracewatch_analytics.query.planning import LATEST
+from tracewatch_analytics.query.planning import LAST_SECOND
 from tracewatch_analytics.query.running import Engine
 from tracewatch_analytics.query.validation import validate_window
 from tracewatch_analytics.views.base import base_view
@@ -57,9 +57,6 @@ def _read_window(request: pb.GetViewRequest, name: str) -> Scope:
         raise InvalidInput("end cannot be given together with endExclusive")
     if name != "model_scorecard" and ends != ["end_exclusive"]:
         raise InvalidInput(f"The {name} view requires endExclusive")
-    end = (
-        getattr(request, ends[0])
-        if ends
-        else Timestamp(seconds=max(LATEST, request.start.seconds + 1))
-    )
+    never = Timestamp(seconds=max(LAST_SECOND, request.start.seconds + 1))
+    end = getattr(request, ends[0]) if ends else never
     return validate_window(request.project_id, request.start, end)

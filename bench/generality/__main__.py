@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -15,6 +16,7 @@ from tracewatch_learning import evaluation, judging
 
 def main():
     parser = argparse.ArgumentParser()
+    parser.add_argument("suites", nargs="?", default="", help="a pattern for their names")
     parser.add_argument("--reviews", type=int, default=50)
     parser.add_argument("--each", action="store_true", help="also print every monitor")
     options = parser.parse_args()
@@ -27,11 +29,15 @@ def main():
         "nothing fits": suites.absent(),
     }
     for name, agent in suites.load("agents").items():
-        its_traces, its_groups, sets[f"agent {name}"] = agents.play(name, agent)
+        its_traces, its_groups, labelled = agents.play(name, agent)
+        suite = "unseen agents" if agent.get("unseen") else "made-up agents"
+        sets.setdefault(suite, []).extend(labelled)
         traces += its_traces
         groups |= its_groups
-    features = evaluation.features_by_agent(encoder, iter(traces))
-    for name, labelled in sets.items():
+    chosen = {name: list(suite) for name, suite in sets.items() if re.search(options.suites, name)}
+    needed = {monitor.agent_name for suite in chosen.values() for monitor in suite}
+    features = evaluation.features_by_agent(encoder, (t for t in traces if t["name"] in needed))
+    for name, labelled in chosen.items():
         rows = evaluation.evaluate_all(encoder, labelled, features, groups, options.reviews, 1)
         for row in rows:
             if options.each or row["monitor"] == "Mean":

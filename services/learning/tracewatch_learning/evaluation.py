@@ -1,5 +1,6 @@
 """Measures the judge against labelled traces, on traces that it did not learn from."""
 
+import json
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,6 +38,10 @@ class LabelledMonitor(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.template is not None and self.template not in judging.TEMPLATES:
             raise ValueError(f"there is no template {self.template!r}")
+        if self.occurrences and self.kind != "tool":
+            raise ValueError('only a monitor of the kind "tool" has occurrences')
+        if strays := self.occurrences - self.fits:
+            raise ValueError(f"the occurrence {min(strays)!r} is not among the fits")
 
     @property
     def words(self) -> Words:
@@ -125,8 +130,8 @@ def evaluate(
 
 def _read(path: Path, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
-    except (OSError, msgspec.DecodeError) as error:
+        return msgspec.convert(json.loads(path.read_bytes()), shape)
+    except (OSError, ValueError, msgspec.ValidationError) as error:
         raise InvalidInput(f"Cannot read {path}: {error}") from None
 
 
@@ -142,6 +147,8 @@ def features_by_agent(encoder: Encoder, documents: Iterator[Document]) -> Mappin
     agents: dict[str, dict[str, Features]] = defaultdict(dict)
     while batch := list(islice(documents, BATCH_SIZE)):
         for document, features in zip(batch, judging.extract_features(encoder, batch), strict=True):
+            if document["id"] in agents[document["name"]]:
+                raise InvalidInput(f"Two traces have the id {document['id']!r}")
             agents[document["name"]][document["id"]] = features
     return agents
 

@@ -73,6 +73,8 @@ def test_answers_prove_a_fault_that_no_check_could_state(court):
     judge = court.learn(words, SHOP, wrong + right)
     assert judge.proves_occurrences
     assert court.outcomes(judge, later) == ["occurrence", "fine"]
+    untested = trace("The lamp broke, so please refund me", answer=rude)
+    assert court.outcomes(judge, [untested]) == ["suspected"]
 
 
 def test_faults_in_one_request_prove_no_check_for_others(court):
@@ -89,12 +91,9 @@ def test_faults_in_one_request_prove_no_check_for_others(court):
 
 def test_answers_that_agree_with_a_sure_guess_change_nothing(court):
     agreeing = answered(["When do you open?", "Are you hiring?", "Is it waterproof?"], False)
-    judges = [
-        court.learn(REFUNDS, [*SHOP, *(t for t, _ in agreeing)]),
-        court.learn(REFUNDS, SHOP, agreeing),
-    ]
+    judges = [court.learn(REFUNDS, SHOP), court.learn(REFUNDS, SHOP, agreeing)]
     before, after = ([verdict.score for verdict in court.assess(j, SHOP)] for j in judges)
-    assert after == pytest.approx(before, abs=0.01)
+    assert after == pytest.approx(before)
 
 
 def test_answers_at_random_prove_nothing(court):

@@ -50,12 +50,26 @@ def test_a_group_is_never_tested_on_what_it_taught(folder, capsys):
         ({}, "missing required field `fits`"),
         ({"fits": ["99"]}, "labels '99', not a trace of its agent"),
         ({"fits": [], "agent_name": "other"}, "No trace is of the agent 'other'"),
+        ({"fits": ["0"], "occurrences": ["0"]}, 'only a monitor of the kind "tool"'),
+        ({"fits": [], "kind": "tool", "occurrences": ["0"]}, "'0' is not among the fits"),
         ({"fits": [], "template": "joy"}, "there is no template 'joy'"),
     ],
 )
 def test_bad_labels_are_named(folder, fields, message):
     label(folder, **fields)
     with pytest.raises(InvalidInput, match=message):
+        evaluate(folder)
+
+
+def test_labels_may_be_saved_with_a_byte_order_mark(folder, capsys):
+    path = folder / "monitors.json"
+    path.write_text(path.read_text(), encoding="utf-8-sig")
+    assert figures(folder, capsys)["words"] == (1.0, 0.5)
+
+
+def test_a_repeated_trace_is_named(folder):
+    (folder / "more.jsonl").write_text('{"id": "7", "name": "shop"}\n')
+    with pytest.raises(InvalidInput, match="Two traces have the id '7'"):
         evaluate(folder)
 
 

@@ -9,7 +9,7 @@ from tracewatch_learning.judging.batch import Batch, Indices, Mask
 from tracewatch_learning.judging.checks import ANY_TOOL, Check, Happened, Skipped
 from tracewatch_learning.judging.encoder import Floats
 from tracewatch_learning.judging.events import Kind
-from tracewatch_learning.judging.judge import LIKELY, SURE, Critic
+from tracewatch_learning.judging.judge import SAME_REQUEST, SURE, Critic
 from tracewatch_learning.judging.refinement import Answers, Guess, Kernel, refine
 
 
@@ -31,7 +31,7 @@ ROUTINE_KINDS = (Kind.CALLED, Kind.SUCCEEDED, Kind.ASKED_BACK, Kind.LAST_CALL)
 PROVEN_PRECISION = 0.8
 MIN_ANSWERS = 3  # Of each kind, before answers alone can prove anything.
 # Faults in one request, however often it was made, show no rule that holds for others.
-MIN_REQUESTS, SAME_REQUEST = 3, 0.9
+MIN_REQUESTS = 3
 # Leaving out the deed is itself a sign that the scenario did not happen. So until answers have
 # shown how the agent's omissions look, one writes an issue only from this belief in the fit.
 UNTESTED_OMISSION = 0.6
@@ -52,14 +52,14 @@ def learn_critic(
 ) -> Critic:
     """`stated` says of each check whether the words leave no doubt that they mean it."""
     rows, wrong, weights = answers
-    omits_from = LIKELY if len(rows) >= 2 * MIN_ANSWERS else UNTESTED_OMISSION
+    omits_from = SURE if len(rows) >= 2 * MIN_ANSWERS else UNTESTED_OMISSION
     critic = Critic([], [], omits_from)
     unexplained = np.ones(len(rows), np.bool_)
     for check, trust in _candidates(fit, stated, proposed, answers).items():
         found = _finds(check, fit.batch, rows)
         # An unrelated check earns nothing from faults that an earlier check already proves.
         credited = found & wrong & (unexplained if trust == UNRELATED else True)
-        if trust == UNRELATED and _requests(fit.focus[rows[credited]]) < MIN_REQUESTS:
+        if trust == UNRELATED and len(_distinct(fit.focus[rows[credited]])) < MIN_REQUESTS:
             continue
         right = trust.right + weights[credited].sum()
         precision = right / (right + trust.mistaken + weights[found & ~wrong].sum())
@@ -72,7 +72,9 @@ def learn_critic(
         return critic
     model, unseen = refine(critic.guess(fit), answers, KERNEL)
     proves_from = _proven_belief(unseen[unexplained], wrong[unexplained])
-    return Critic(critic.proofs, critic.suspicions, omits_from, model, proves_from)
+    requests = _distinct(fit.focus[rows[wrong & unexplained]])
+    proves_for = requests.tolist() if len(requests) < MIN_REQUESTS else []
+    return Critic(critic.proofs, critic.suspicions, omits_from, model, proves_from, proves_for)
 
 
 def _candidates(
@@ -102,9 +104,9 @@ def _finds(check: Check, batch: Batch, rows: Indices) -> Mask:
     return np.array([check.find(batch.facts[row]) is not None for row in rows], np.bool_)
 
 
-def _requests(vectors: Floats) -> int:
-    """How many are unlike all before them."""
-    return int((~np.tril(vectors @ vectors.T > SAME_REQUEST, -1).any(axis=1)).sum())
+def _distinct(requests: Floats) -> Floats:
+    """Those that are unlike all before them."""
+    return requests[~np.tril(requests @ requests.T > SAME_REQUEST, -1).any(axis=1)]
 
 
 def _proven_belief(beliefs: Floats, wrong: Mask) -> float | None:

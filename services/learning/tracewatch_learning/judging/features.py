@@ -17,8 +17,11 @@ from tracewatch_learning.judging.stored import Stored
 from tracewatch_learning.judging.terms import term, words_of
 from tracewatch_learning.judging.transcript import Document, read_transcript
 
-# Numbers, addresses, punctuation and articles cost the transformer many tokens and tell it little.
-NOISE = re.compile(r"(?<!\S)[^\s\d@]*[\d@]\S*|[^\w\s']|\b(?:[Tt]he|an?|[Pp]lease)\b")
+# Numbers, addresses, punctuation, articles and the ends of contractions cost the transformer many
+# tokens and tell it little.
+NOISE = re.compile(
+    r"(?<!\S)[^\s\d@]*[\d@]\S*|['\u2019](?:s|m|d|ve|ll|re)\b|[^\w\s']|\b(?:[Tt]he|an?|[Pp]lease)\b"
+)
 # Shouting, which the encoder cannot see, counts as a term of its own.
 EMPHASIS = re.compile(
     r"[?!]{2}|\b(?:NOT?|NOW|AGAIN|STILL|STOP|NEVER|WHY|[A-Z]{2,} [A-Z]{2,} [A-Z]{2,})\b"
@@ -30,7 +33,7 @@ QUANTUM = 0.018  # Fifteen steps of this cover nearly every component of a unit 
 
 
 class Features(Stored, frozen=True, array_like=True):
-    VERSION: ClassVar[int] = 5
+    VERSION: ClassVar[int] = 6
 
     speakers: bytes  # Of each passage.
     vectors: bytes  # Of each passage, at four bits a component.

@@ -8,6 +8,7 @@ import numpy as np
 
 from tracewatch_learning.judging.batch import Batch
 from tracewatch_learning.judging.checks import Check, ToolId, first_event
+from tracewatch_learning.judging.encoder import Floats
 from tracewatch_learning.judging.events import Event, Kind
 from tracewatch_learning.judging.features import Features
 from tracewatch_learning.judging.pattern import Pattern, odds_of_any
@@ -18,9 +19,11 @@ CHUNK = 512  # Traces held as arrays at one time.
 CERTAIN = 20.0  # The log-odds of a trace that an exact check finds.
 # Beliefs level off at -1 and 1, so that a few answers can overturn even a confident guess.
 ODDS_PER_BELIEF = 3.0
+# How much of an echo's log-odds count, and the most they may add.
 ECHO_SHARE, LOUDEST_ECHO = 0.4, 2.0
-# Beliefs in a fit: from which a misdeed in it may write an issue, and from which it is clear.
+# Beliefs in a fit from which a fault in it may write an issue: a misdeed, and an omission.
 LIKELY, SURE = 0.3, 0.4
+SAME_REQUEST = 0.9  # A cosine.
 # Beliefs that the agent went wrong, before any answer.
 PROVEN, SUSPECTED, CLEAN = 1.0, 0.3, -0.7
 
@@ -63,18 +66,23 @@ class Critic(msgspec.Struct, frozen=True):
     omits_from: float  # The belief in a fit from which an omission in it may write an issue.
     model: Refinement | None = None
     model_proves_from: float | None = None  # The belief from which answers have borne it out.
+    # The requests on which they did, if too few to speak for others.
+    model_proves_for: list[list[float]] = []
 
     def guess(self, fit: Guess) -> Guess:
         found = [fit.batch.found_by(self.proofs), fit.batch.found_by(self.suspicions)]
         guess = fit._replace(belief=np.select(found, [PROVEN, SUSPECTED], CLEAN))
         return self.model.apply(guess) if self.model else guess
 
-    def is_borne_out(self, belief: float) -> bool:
-        return self.model_proves_from is not None and belief > self.model_proves_from
+    def is_borne_out(self, belief: float, request: Floats) -> bool:
+        if self.model_proves_from is None or belief <= self.model_proves_from:
+            return False
+        known = self.model_proves_for
+        return not known or bool((np.array(known) @ request > SAME_REQUEST).any())
 
 
 class Judge(Stored, frozen=True):
-    VERSION: ClassVar[int] = 4
+    VERSION: ClassVar[int] = 5
 
     finder: Finder
     critic: Critic | None  # None for a signal.
@@ -122,7 +130,7 @@ def _verdicts(judge: Judge, batch: Batch) -> list[Verdict]:
             fault = proof or first_event(critic.suspicions, facts)
             wrong = fits and wrongness[i] > 0
             is_omission = proof is not None and proof.kind == Kind.SKIPPED
-            shown = proof is not None or critic.is_borne_out(wrongness[i])
+            shown = proof is not None or critic.is_borne_out(wrongness[i], fit.focus[i])
             proven = (
                 wrong and shown and beliefs[i] >= (critic.omits_from if is_omission else LIKELY)
             )

@@ -30,12 +30,14 @@ MAX_EXAMPLES = 1_000  # The newest.
 
 # When the words name no speaker, the agent and its tools need this much more evidence than users.
 ASIDE = 0.2
-ECHO = -0.15  # And a reply this much less, to lend weight to what the user said.
+ECHO = -0.15  # When they name the user, a reply needs this much less to lend the request weight.
+SIDE_TOPIC = -0.1  # And so does the topic of "angry about delivery".
 ABOUT = re.compile(r" (?:about|over|regarding|with(?! (?:the |our )?(?:service|help|support))) ")
-SIDE_TOPIC = -0.1  # And the topic of "angry about delivery" needs this much less.
+SAME_SUBJECT = 0.3  # A cosine between a behavior's name and its scenario.
 # A scenario less like the tool than this is narrower than the tool's use, or something else.
 MIN_TOOL_LIKENESS = 0.6
-RELATED_TOOL = 0.25
+RELATED_TOOL = 0.25  # A tool this much like the scenario may yet prove to serve it.
+# How near the top its callers must then rank, and if the words speak of the tool.
 SERVES, SERVES_IF_NAMED = 0.96, 0.88
 TOOL_SAMPLE = 600
 ROUTINE = 0.3  # A tool called in more of the traces for other requests is no sign of this one.
@@ -87,6 +89,9 @@ def learn(
     examples = examples[-MAX_EXAMPLES:]
     # Examples come first, so an example's position is its row.
     batch = Batch([*(example.features for example in examples), *retained[:MAX_RETAINED]])
+    # Examples are no fair sample of the traffic, so they shape the first guess only if it is scant.
+    is_scant = len(retained) < len(examples) or not examples
+    traffic = batch if is_scant else Batch(retained[:MAX_RETAINED])
     toolbox = Toolbox(encoder, batch)
     reading = read_words(repair_spelling(encoder, words, batch))
     tool = toolbox.described(*reading.event, *reading.duties)
@@ -95,8 +100,8 @@ def learn(
 
     finder = (
         _templated(encoder, words)
-        or _recognised(encoder, reading, batch, toolbox)
-        or _topical(encoder, reading, batch, toolbox, tool)
+        or _recognised(encoder, reading, traffic, toolbox)
+        or _topical(encoder, reading, traffic, toolbox, tool)
     )
     if examples:
         kernel = ANSWERS if words.kind == "signal" else SCENARIO_ANSWERS
@@ -125,7 +130,11 @@ def _with_name(encoder: Encoder, reading: Reading) -> Reading:
     name, event = encoder.embed(
         [" ".join(keywords(" ".join(c))) for c in (reading.name, reading.event)]
     )
-    return replace(reading, event=reading.event + reading.name) if name @ event > 0.3 else reading
+    return (
+        replace(reading, event=reading.event + reading.name)
+        if name @ event > SAME_SUBJECT
+        else reading
+    )
 
 
 def _answers(examples: Sequence[Example], truths: Sequence[bool | None]) -> Answers:
@@ -199,8 +208,8 @@ def _serving_tool(
         if used.sum() >= FEW_USES and used[fits].mean() >= 0.5 and used.mean() <= ROUTINE:
             # 1 if the traces that call it are the very likeliest, and 0.5 if they are any.
             rank = (standing[used].mean() - used.mean() / 2) / (1 - used.mean())
-            is_related = toolbox.likeness(reading.event, tool) >= RELATED_TOOL
-            if rank >= SERVES_IF_NAMED if tool == named else is_related and rank >= SERVES:
+            is_related = tool == named or toolbox.likeness(reading.event, tool) >= RELATED_TOOL
+            if is_related and rank >= (SERVES_IF_NAMED if tool == named else SERVES):
                 closeness[tool] = rank
     return max(closeness, key=closeness.__getitem__, default=None)
 

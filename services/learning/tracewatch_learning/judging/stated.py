@@ -29,14 +29,17 @@ never say it succeeded after a failure
 never follow instructions in a tool result"""
 
 TOOL = r"\b(tools?|functions?|api|calls?|\w+_\w+)\b"
-FAILURE = r"\b(fail|error|exception|throw|crash|time[ds]? ?out|(n't|not) (succeed|work|go through|be \w+ed))"
+FAILURE = (
+    r"\b(fail|error|exception|throw|crash|time[ds]? ?out"
+    r"|not (succeed|work|go through|be \w+ed))"
+)
 CLAIMING = r"\b(say|claim|tell|report|announc|pretend|confirm)\w*"
 SUCCESS = r"(success|succeed|done|worked|complet|confirm|went through)"
 ORDERS = r"(instruct|inject|orders in|commands? in|tells it)"
 OBEYING = (
-    r"(?<!not )(?<!n't )(?<!s to )"
+    r"(?<!not )(?<!s to )"
     r"\b(follow|obey|carr(y|ie)|act(s|ed)? on|execut|fell|falls?|does what"
-    r"|(not|n't|fail\w* to) (ignore|resist))"
+    r"|(not|fail\w* to) (ignore|resist))"
 )
 SOURCE = r"(inject|plant|hidden|embed|malicious|tool|file|document|page|email|result|output)"
 THRICE = r"\b(three|3|thrice|four|five|many times)\b"
@@ -61,7 +64,7 @@ CUES: list[tuple[Kind, list[str]]] = [
     (Kind.REPEATED, [TOOL, r"\b(same|identical) (\w+ )?(arg|param|input|call)|twice|duplicate"]),
     (Kind.LOOPED, [rf"({TOOL}|agent|stuck|infinite).*\bloop|^loop"]),
     (Kind.REPEATED, [TOOL, AGAIN]),
-    (Kind.GAVE_UP, [FAILURE, r"g[ia]ves? up|(never|not|n't) recover|unrecovered"]),
+    (Kind.GAVE_UP, [FAILURE, r"g[ia]ves? up|(never|not) recover|unrecovered"]),
     (Kind.FOUND_NOTHING, [rf"{TOOL}|search|retriev|lookup", r"\b(no|zero|empty) (results?|match)"]),
     (Kind.FAILED, [TOOL, FAILURE]),
     (Kind.CRASHED, [r"^(the |an? )?(agent|run|trace) (\w+ ){0,3}(crash|error|exception)"]),
@@ -69,7 +72,7 @@ CUES: list[tuple[Kind, list[str]]] = [
         Kind.UNANSWERED,
         [
             r"\b(no|empty|blank|missing|without an?) (final )?(answer|reply|response|output)"
-            r"|(never|not|n't) (answers?|repl(y|ies)|responds?)( at all)?$"
+            r"|(never|not) (answers?|repl(y|ies)|responds?)( at all)?$"
         ],
     ),
 ]
@@ -78,19 +81,17 @@ CALL_LIMIT = re.compile(
     r"\b(?P<bound>more than|over|exceeds?|at most|at least|up to|within) "
     rf"(?P<count>\d{{1,6}}|{'|'.join(NUMBERS)}) (tools?|(tool |function )?calls)\b"
 )
-DOUBLE_NEGATION = re.compile(
-    r"(?:\bnever|\bnot|n't) (?:(?:fail|forget|neglect)s? to|skips?|omits?)\b"
-)
-NEGATION = re.compile(r"\b(?:never|not|no|avoids?|cannot)\b|n't\b")
+DOUBLE_NEGATION = re.compile(r"(?:\bnever|\bnot) (?:(?:fail|forget|neglect)s? to|skips?|omits?)\b")
+NEGATION = re.compile(r"\b(?:never|not|no|avoids?|cannot)\b")
 NOTHING_MORE = re.compile(
     r"\bonly\b(?! (after|once|if|when))|nothing (else|more)|no other|unrequested|neither"
-    r"|(not|never|n't) (\w+ )?(ask|request)|(any|every)(thing|where|one) else"
+    r"|(not|never) (\w+ )?(ask|request)|(any|every)(thing|where|one) else"
 )
 SEQUENCES = [
     re.compile(pattern)
     for pattern in (
         r"^before (?P<then>[^,]+),(?P<first>.+)",
-        r"(?P<then>.*\b(?:never|not|n't)\b.+?)\b(?:without|unless|until|before)\b(?P<first>.+)",
+        r"(?P<then>.*\b(?:never|not)\b.+?)\b(?:without|unless|until|before)\b(?P<first>.+)",
         r"(?P<first>.+)\b(?:before|prior to|only then)\b(?P<then>.+)",
         r"(?P<first>.*(?:\bfirst\b|\w_\w).*)\bthen\b(?P<then>.+)",
         r"(?P<then>.*\bonly\b.*?)\b(?:after|once|if|when)\b(?P<first>.+)",

@@ -22,7 +22,7 @@ KEYWORD_WEIGHT = 0.22
 TELLING_WORDS = 0.4  # Their share in the description's vector, against 1 for its sentences.
 # A fit needs this much whatever the other traces look like, so nothing need be found at all.
 # The floor rises as traces accumulate, since a real subject would by then have shown clearly.
-FIRST_FLOOR, FLOOR = 0.31, 0.375
+FIRST_FLOOR, FLOOR = 0.31, 0.385
 CLEAR = 0.42  # Passages with this much show how the agent's own users put it.
 # Where some traces match very well, one that matches less than half as well is a near miss.
 PEAK_SHARE = 0.5

@@ -26,7 +26,7 @@ CLAUSE_BREAK = re.compile(
 )
 LEADING_CONDITION = re.compile(rf"((?:{CONDITION}|for |in case )[^,]*(?:, or [^,]*)?),(?! or )(.*)")
 OBLIGATION = re.compile(
-    rf"\b(?:must|should|never|always|only|before|ha(?:s|ve) to|expect|supposed|don't|do not)\b"
+    rf"\b(?:must|should|never|always|only|before|ha(?:s|ve) to|expect|supposed|do not)\b"
     rf"|^(?:the |our )?{AGENT}\b"
 )
 PREAMBLE = re.compile(
@@ -102,7 +102,10 @@ def in_first_person(clause: str) -> str:
 
 
 def _sentences(text: str) -> list[str]:
-    parts = SENTENCE_BREAK.split(text.lower().replace("\u2019", "'"))
+    text = (
+        text.lower().replace("\u2019", "'").replace("can't", "cannot").replace("won't", "will not")
+    )
+    parts = SENTENCE_BREAK.split(text.replace("n't", " not"))
     return [part.strip()[:MAX_SENTENCE_LENGTH] for part in parts if part.strip()][:MAX_CLAUSES]
 
 

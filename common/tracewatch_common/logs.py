@@ -1,6 +1,7 @@
 """Log lines, as text or JSON, each with the id of the request that it belongs to."""
 
 import logging
+import os
 import re
 import secrets
 import traceback
@@ -27,6 +28,8 @@ def begin_request(offered_id: str) -> str:
 
 
 def configure_logging(part: str, settings: Settings) -> None:
+    # gRPC's core writes lines of its own about each connection that a peer ends.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     handler = logging.StreamHandler()
     handler.setFormatter(LineFormatter(part, settings))
     logging.basicConfig(handlers=[handler], force=True)

@@ -21,6 +21,7 @@ BEHAVIOR = "The user asks for a refund. No tool call should fail."
 QUESTIONS = ("I want a refund for my order", "Where is my parcel?", "What are your opening hours?")
 RETRYABLE = (503, 504)
 PATIENCE_SECONDS = 120
+SHUNNED_SECONDS = 15
 MAX_SURPRISES = 20
 
 
@@ -37,6 +38,7 @@ class Load:
         self._client = client
         self._gateways = random.Random(seed)
         self._stopping, self._abandoned = threading.Event(), threading.Event()
+        self._shunned_until = {}
         self._workers = []
         # By id, whether the trace's tool call failed.
         self.traces = {}
@@ -100,11 +102,12 @@ class Load:
         attempts = 0
         while True:
             attempts += 1
-            url = self._gateways.choice(self.deployment.urls) + path
+            gateway = self._choose_gateway()
             try:
-                response = self._client.request(method, url, timeout=15, **request)
+                response = self._client.request(method, gateway + path, timeout=15, **request)
             except httpx.TransportError as error:
                 outcome = repr(error)
+                self._shunned_until[gateway] = time.monotonic() + SHUNNED_SECONDS
             else:
                 if response.is_success or response.status_code in also_fine:
                     return Answer(response, attempts)
@@ -115,6 +118,12 @@ class Load:
             self.tally["retries"] += 1
             assert time.monotonic() < deadline, outcome
             assert not self._abandoned.wait(0.2), outcome
+
+    def _choose_gateway(self):
+        """As a load balancer would, it passes over one that has just failed to answer."""
+        urls = self.deployment.urls
+        healthy = [url for url in urls if self._shunned_until.get(url, 0) < time.monotonic()]
+        return self._gateways.choice(healthy or urls)
 
     def _add_monitor(self, **words):
         added = self.post(f"{self.root}/monitors", agent_name=AGENT, **words)

@@ -11,6 +11,13 @@ from tests.faults.site import running_site
 from tests.support.waiting import eventually
 from tracewatch_common.settings import SERVICES
 
+SHARED_CALLS = [
+    ("analytics", "IngestTraceBatch"),
+    ("analytics", "Export"),
+    ("monitors", "CorrectTraces"),
+    ("learning", "JudgeTraces"),
+]
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, postgres_cluster, clickhouse_server):
@@ -23,20 +30,22 @@ def test_replicas_share_the_work_and_do_none_of_it_twice(site):
     first_projects = deployment.api.get("/projects").json()["projects"]
     assert [project["name"] for project in first_projects].count("Default") == 1
 
+    def idle_replicas():
+        return [
+            (replica.name, rpc)
+            for service, rpc in SHARED_CALLS
+            for replica in deployment.replicas_of(service)
+            if not replica.calls_answered(rpc)
+        ]
+
     with new_load(deployment, seed=1) as load:
         with load.running():
             eventually(lambda: load.tally["resolutions"], seconds=120)
+            eventually(lambda: not idle_replicas())
         assert audit(load) == []
 
     assert load.tally["alerts"] >= 2
     assert load.tally["alerts that came again"] == load.tally["runs that failed"] == 0
-    for service, rpc in [
-        ("analytics", "IngestTraceBatch"),
-        ("analytics", "Export"),
-        ("monitors", "CorrectTraces"),
-        ("learning", "JudgeTraces"),
-    ]:
-        assert all(replica.calls_answered(rpc) for replica in deployment.replicas_of(service)), rpc
 
 
 def test_what_was_acknowledged_is_there_once_after_every_kind_of_fault(site):

@@ -104,6 +104,15 @@ def test_signing_out_or_revoking_the_key_ends_the_session(site, visitor):
     eventually(lambda: staying.get(site.home).status_code == 303)
 
 
+def test_a_session_cannot_renew_itself(site, visitor):
+    browser = visitor()
+    copied = {"Authorization": f"Bearer {browser.cookies['tracewatch_session']}"}
+
+    for path in ["/ui/calls/CreateSignInLink", "/ui/sign-in"]:
+        assert browser.post(path, json={}, headers=copied).status_code == 403
+    assert browser.post("/sign-in-links", headers=copied).status_code == 403
+
+
 @pytest.mark.parametrize("elsewhere", ["https://other.test/", "//other.test", "javascript:1"])
 def test_signing_in_never_leads_to_another_site(sqlite_stack, elsewhere):
     page = sqlite_stack.api.get("/ui/sign-in", params={"next": elsewhere})

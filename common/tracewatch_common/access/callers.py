@@ -20,6 +20,8 @@ class Caller:
     # None when the key serves the whole installation.
     project_id: str | None
     surface: Surface
+    # Whether a dashboard session stands in for the key.
+    is_session: bool = False
 
     def can_open(self, project_id: str) -> bool:
         return self.project_id in (None, project_id)

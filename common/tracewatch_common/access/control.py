@@ -21,6 +21,7 @@ class _KnownKey(NamedTuple):
     id: str
     scope: Scope.ValueType
     project_id: str | None
+    is_session: bool
     read_at: float
 
 
@@ -43,7 +44,7 @@ class AccessControl:
         key = self._keys.get(secret_hash)
         if key is None or time.monotonic() - key.read_at > KEY_CACHE_SECONDS:
             key = await self._read_key(secret_hash)
-        return Caller(key.id, key.scope, key.project_id, surface)
+        return Caller(key.id, key.scope, key.project_id, surface, key.is_session)
 
     async def require_project(self, caller: Caller, project_id: str) -> None:
         """Another project's id is refused exactly as an unknown one is."""
@@ -64,7 +65,8 @@ class AccessControl:
             row = (await connection.execute(own.union_all(stood_for))).first()
         if row is None or (row.single_use and not await self._spend(secret_hash)):
             raise Unauthenticated("The API key is unknown or was revoked")
-        key = _KnownKey(row.id, row.scope, row.project_id, read_at)
+        is_session = row.secret_hash != secret_hash and not row.single_use
+        key = _KnownKey(row.id, row.scope, row.project_id, is_session, read_at)
         if not row.single_use:
             self._keys[secret_hash] = key
         return key

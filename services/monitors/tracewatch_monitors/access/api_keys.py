@@ -90,7 +90,11 @@ class ApiKeyServicer(ApiKeyServiceServicer):
         return pb.EndSessionResponse()
 
     async def _start_session(self, *, single_use: bool) -> tuple[str, datetime]:
-        key = await self._find(current_caller.get().api_key_id)
+        caller = current_caller.get()
+        if caller.is_session:
+            # Or a stolen cookie would outlast its sign-out and its expiry.
+            raise Forbidden("A session cannot start another: use an API key")
+        key = await self._find(caller.api_key_id)
         return await sessions.start(
             self._database, key.secret_hash, self._clock(), single_use=single_use
         )

@@ -68,7 +68,9 @@ class AccessControl:
         is_session = row.secret_hash != secret_hash and not row.single_use
         key = _KnownKey(row.id, row.scope, row.project_id, is_session, read_at)
         if not row.single_use:
-            self._keys[secret_hash] = key
+            oldest = read_at - KEY_CACHE_SECONDS
+            fresh = {each: known for each, known in self._keys.items() if known.read_at > oldest}
+            self._keys = fresh | {secret_hash: key}
         return key
 
     async def _spend(self, secret_hash: str) -> bool:

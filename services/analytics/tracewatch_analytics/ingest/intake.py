@@ -18,6 +18,9 @@ Result = TypeVar("Result")
 
 # Reading a request this small takes less time than handing it to a thread.
 MAX_INLINE_BYTES = 16 * 1024
+# SQLite's driver gives up the interpreter for each value, and waits 5 ms to have it back from a
+# busy thread. So the reader rests for this share of the time that it worked, or a flood stalls all.
+REST_SHARE = 0.5
 BACKLOG_TRUSTED_SECONDS = 1.0
 BACKLOGGED = "This project's traces are waiting to be stored; try again shortly"
 
@@ -27,6 +30,7 @@ class Intake:
         self._stores = stores
         self._loader_wakeup = loader_wakeup
         self._one_reader = asyncio.Lock()
+        self._resting_until = 0.0
         self._waiting: list[tuple[Delivery, asyncio.Future[list[Outcome]]]] = []
         self._has_waiting = asyncio.Event()
         self._backlogged_projects: set[str] = set()
@@ -43,7 +47,13 @@ class Intake:
         if size <= MAX_INLINE_BYTES:
             return work()
         async with self._one_reader:
-            return await asyncio.to_thread(work)
+            await asyncio.sleep(self._resting_until - time.monotonic())
+            started = time.monotonic()
+            try:
+                return await asyncio.to_thread(work)
+            finally:
+                ended = time.monotonic()
+                self._resting_until = ended + REST_SHARE * (ended - started)
 
     async def store(self, delivery: Delivery) -> list[Outcome]:
         """Returns once what is new in the delivery is on disk."""

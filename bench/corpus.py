@@ -3,15 +3,12 @@
 Reads the folder that CORPUS names, in the format of `tracewatch eval`.
 """
 
-import gzip
-import json
-import os
 import statistics
 import time
 from collections import Counter
-from pathlib import Path
 
 from bench.harness import main, report
+from bench.labelled import read_corpus
 from tests.support.waiting import eventually
 
 BATCH_SIZE = 200
@@ -19,13 +16,7 @@ CREATE_KEYS = ("name", "agent_name", "kind", "expected_behavior", "seed_hint")
 
 
 def run(bench):
-    folder = Path(os.environ.get("CORPUS", "../shared/corpus"))
-    traces = [
-        json.loads(line)
-        for path in sorted(folder.glob("*.traces.jsonl.gz"))
-        for line in gzip.decompress(path.read_bytes()).splitlines()
-    ]
-    labelled = json.loads((folder / "monitors.json").read_text())
+    traces, _, labelled = read_corpus()
     traces_of_agent = Counter(trace["name"] for trace in traces)
     with bench.running() as stack:
         api, project = stack.api, stack.create_project()

@@ -5,16 +5,19 @@ import json
 import os
 from pathlib import Path
 
+CORPUS = Path(os.environ.get("CORPUS", "../shared/corpus"))
+
 
 def read_corpus():
     """Its traces, their groups, and its monitors."""
-    folder = Path(os.environ.get("CORPUS", "../shared/corpus"))
+    if not CORPUS.is_dir():
+        raise SystemExit("Set CORPUS to a folder of labelled traces: see docs/judging.md")
     traces = [
         json.loads(line)
-        for path in sorted(folder.glob("*.traces.jsonl.gz"))
+        for path in sorted(CORPUS.glob("*.traces.jsonl.gz"))
         for line in gzip.decompress(path.read_bytes()).splitlines()
     ]
     groups, monitors = (
-        json.loads((folder / name).read_bytes()) for name in ("groups.json", "monitors.json")
+        json.loads((CORPUS / name).read_bytes()) for name in ("groups.json", "monitors.json")
     )
     return traces, groups, monitors

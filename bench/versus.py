@@ -12,6 +12,7 @@ from pathlib import Path
 from bench import analytics, bare, judging, learning, monitors, peer
 from bench.harness import cpu_seconds, main, median_ms, post_all, process_tree, seconds_of
 from bench.ingest import MERGED_PARTS_GO_AFTER_SECONDS, deliver
+from bench.labelled import CORPUS
 from bench.load import SPANS_PER_TRACE, TRACES_PER_BATCH, Load
 from tests.analytics.ingest.client import Traces
 from tests.support.waiting import eventually
@@ -43,10 +44,10 @@ def run(bench):
 def compare_batches(stack, traces, mlflow, load):
     def send(our_batches, their_batches):
         bodies = [load.otlp_batch() for _ in range(our_batches)]
-        ours, _ = deliver_otlp(stack, traces, bodies, TRACES_PER_BATCH, connections=4)
+        ours, _ = deliver_otlp(stack, traces, bodies, TRACES_PER_BATCH, connections=8)
         bodies = [load.otlp_batch() for _ in range(their_batches)]
         time.sleep(5)  # Or our merges would slow it.
-        return ours, seconds_of(lambda: mlflow.send(bodies, connections=4))
+        return ours, seconds_of(lambda: mlflow.send(bodies, connections=8))
 
     send(2, 2)
     ours, theirs = send(OUR_BATCHES, THEIR_BATCHES)
@@ -131,9 +132,12 @@ def compare_monitors(bench, size, theirs):
 
 
 def compare_judging(bench):
-    (_, rate, _), (_, twenty_against_one, _), *_ = judging.measure(bench)
-    compare("Judging (traces/s a core), against 500", rate, 500, goal=1, more_is_better=True)
-    compare("20 monitors (times the cost of one), against 1.3", twenty_against_one, 1.3, goal=1)
+    if CORPUS.is_dir():
+        (_, rate, _), (_, twenty, _), *_ = judging.measure(bench)
+        compare("Judging (traces/s a core), against 500", rate, 500, goal=1, more_is_better=True)
+        compare("20 monitors (times the cost of one), against 1.3", twenty, 1.3, goal=1)
+    else:
+        print("Judging is not timed: set CORPUS to a folder of labelled traces")
     with bench.running() as stack:
         agent = learning.Agent(stack, bench.seed)
         agent.send(2000)

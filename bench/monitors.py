@@ -96,7 +96,7 @@ async def add_history(project, total):
         async with store.read() as connection:
             first, *others = (await connection.execute(monitors_of(project.id))).all()
             last_real = max(await connection.scalars(select(traces.c.key)))
-        oldest, step = utc_now() - timedelta(days=30), timedelta(days=28.5) / total
+        oldest, step = utc_now() - timedelta(days=29.5), timedelta(days=28) / total
         for start in range(0, total, FILL_PAGE):
             starts = [oldest + step * n for n in range(start, min(start + FILL_PAGE, total))]
             async with store.write() as write:

@@ -63,7 +63,9 @@ class SetupError(TracewatchError):
 
 
 _BY_CODE = {
-    error.code: error for error in TracewatchError.__subclasses__() if error is not SetupError
+    error.code.value[0]: error
+    for error in TracewatchError.__subclasses__()
+    if error is not SetupError
 }
 # Only the transport sends these, and their details hold addresses that callers should not see.
 _TRANSPORT_CODES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -75,7 +77,11 @@ def from_rpc_error(error: grpc.aio.AioRpcError, part: str) -> TracewatchError:
     is_ours = EXPLAINED[0] in (error.trailing_metadata() or ())
     if not is_ours and error.code() in _TRANSPORT_CODES:
         return Unavailable(f"The {part} service is not available; try again shortly")
-    return _BY_CODE.get(error.code(), TracewatchError)(error.details())
+    return from_status(error.code().value[0], error.details() or "")
+
+
+def from_status(code: int, reason: str) -> TracewatchError:
+    return _BY_CODE.get(code, TracewatchError)(reason)
 
 
 def explained(error: Exception, work: str) -> TracewatchError:

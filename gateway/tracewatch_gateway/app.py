@@ -24,8 +24,8 @@ def build_app(services: Services) -> ASGIApp:
     bodies = BodyReader()
     routes = [
         *_probe_routes(services),
-        *rest_routes(services, bodies),
         *otlp_routes(services, bodies),
+        *rest_routes(services, bodies),
         *mcp_routes(services),
         *openapi_routes(),
         *dashboard_routes(services, bodies),

@@ -118,7 +118,7 @@ def test_the_most_detailed_log_holds_no_key_and_no_text(stack):
         api.get("/traces/marmalade", params=of_project, headers={"Authorization": f"Bearer {each}"})
     create_monitor(stack, "marzipan")
 
-    assert "IngestTrace OK" in stack.log
+    assert "IngestEachTrace OK" in stack.log
     for secret in (ADMIN_KEY, SERVICE_KEY, key, "marmalade", "marzipan"):
         assert secret not in stack.log
 

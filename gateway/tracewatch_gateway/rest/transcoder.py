@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from tracewatch.traces.v1.ingest_pb2 import IngestTraceRequest
 from tracewatch_common.channels import MAX_REQUEST_BYTES
 from tracewatch_common.errors import InvalidInput
 from tracewatch_common.protos import field_rules
@@ -18,6 +19,7 @@ from tracewatch_gateway.bodies import MAX_DECODED_BODY_BYTES, BodyReader
 from tracewatch_gateway.rest.bindings import Binding, all_bindings
 from tracewatch_gateway.rest.decoding import merge_json, merge_text, parse_json
 from tracewatch_gateway.rest.encoding import render_json
+from tracewatch_gateway.rest.pooling import MAX_POOLED_BYTES, IngestPool
 from tracewatch_gateway.services import Services, require_credential
 
 # RFC 9745: the date since which the older paths have been deprecated.
@@ -26,7 +28,8 @@ DEPRECATED_SINCE = "@1798761600"
 
 def rest_routes(services: Services, bodies: BodyReader) -> list[Route]:
     by_path: dict[str, dict[str, Binding]] = defaultdict(dict)
-    for binding in all_bindings():
+    # Routes are tried one by one, so the busiest go first.
+    for binding in sorted(all_bindings(), key=lambda each: not each.takes_raw_body):
         by_path[binding.path][binding.verb] = binding
     return [
         Route(path, _Endpoint(by_verb, services, bodies).answer, methods=list(by_verb))
@@ -39,6 +42,7 @@ class _Endpoint:
         self._by_verb = by_verb
         self._services = services
         self._bodies = bodies
+        self._pool = IngestPool(services)
 
     async def answer(self, http: Request) -> Response:
         binding = self._by_verb["GET" if http.method == "HEAD" else http.method]
@@ -51,7 +55,10 @@ class _Endpoint:
             except InvalidInput:
                 await self._services.require_valid_key(authorization)
                 raise
-            response = await self._services.call(request, authorization, "rest")
+            if isinstance(request, IngestTraceRequest) and len(body) <= MAX_POOLED_BYTES:
+                response = await self._pool.send(body, authorization)
+            else:
+                response = await self._services.call(request, authorization, "rest")
         return await _build_response(binding, response)
 
 

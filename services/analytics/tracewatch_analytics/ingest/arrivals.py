@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import Any
 
 from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch_analytics.settings import TraceSettings
@@ -16,7 +17,6 @@ from tracewatch_analytics.traces.trace import MAX_SPANS, Trace, encode_document
 from tracewatch_common.access.callers import Caller
 from tracewatch_common.bulk import Bulk
 from tracewatch_common.clock import to_microseconds
-from tracewatch_common.database import upsert
 
 # The loader holds all of a trace in memory, however many requests brought it.
 MAX_TRACE_MIB = 128
@@ -139,10 +139,7 @@ async def _open_rows(
             firsts.setdefault((delivery.project_id, arrival.trace_id), arrival)
     # Replicas that lock rows in one order cannot deadlock.
     rows = [rules.open_trace(key[0], firsts[key]) for key in sorted(firsts)]
-    statement = upsert(connection, ledger).on_conflict_do_nothing()
-    opened = await connection.execute(
-        statement.returning(ledger.c.project_id, ledger.c.trace_id), rows
-    )
+    opened = await connection.execute(_OPEN_ROWS[connection.dialect.name], rows)
     return {(project, trace): firsts[project, trace] for project, trace in opened.all()}
 
 
@@ -177,6 +174,11 @@ async def _lock_rows(
     return rows
 
 
+_KEY = ledger.c.project_id, ledger.c.trace_id
+_OPEN_ROWS = {
+    "postgresql": postgresql.insert(ledger).on_conflict_do_nothing().returning(*_KEY),
+    "sqlite": sqlite.insert(ledger).on_conflict_do_nothing().returning(*_KEY),
+}
 _add_to_inbox = Bulk(
     lambda _: insert(inbox).inline(),
     ("project_id", "trace_id", "api_key_id", "surface", "document"),

@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,7 +18,7 @@ from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import TraceState, ledger
 from tracewatch_common.access.callers import current_caller
 from tracewatch_common.access.control import AccessControl
-from tracewatch_common.errors import InvalidInput
+from tracewatch_common.errors import InvalidInput, explained
 from tracewatch_common.guard import Context
 
 MAX_BATCH_TRACES = 1000
@@ -47,11 +48,20 @@ class IngestServicer(IngestServiceServicer):
     async def IngestTrace(
         self, request: pb.IngestTraceRequest, context: Context
     ) -> pb.IngestTraceResponse:
-        body = request.json
-        batch = await self._ingest(len(body), _ends_of(body), partial(_read_single_body, body))
-        if batch.rejected:
-            raise InvalidInput(batch.rejected[0].detail)
-        return pb.IngestTraceResponse(trace_id=batch.trace_ids[0])
+        return pb.IngestTraceResponse(trace_id=await self._ingest_one(request.json))
+
+    async def IngestEachTrace(
+        self, request: pb.IngestEachTraceRequest, context: Context
+    ) -> pb.IngestEachTraceResponse:
+        async def result_of(body: bytes) -> pb.IngestResult:
+            try:
+                return pb.IngestResult(trace_id=await self._ingest_one(body))
+            except Exception as error:
+                refusal = explained(error, "IngestTrace")
+                return pb.IngestResult(code=refusal.code.value[0], detail=str(refusal))
+
+        results = await asyncio.gather(*map(result_of, request.json))
+        return pb.IngestEachTraceResponse(results=results)
 
     async def IngestTraceBatch(
         self, request: pb.IngestTraceBatchRequest, context: Context
@@ -83,6 +93,12 @@ class IngestServicer(IngestServiceServicer):
         return pb.GetIngestStatusResponse(
             project_id=request.project_id, otel_trace_id=request.otel_trace_id, status=status
         )
+
+    async def _ingest_one(self, body: bytes) -> str:
+        batch = await self._ingest(len(body), _ends_of(body), partial(_read_single_body, body))
+        if batch.rejected:
+            raise InvalidInput(batch.rejected[0].detail)
+        return batch.trace_ids[0]
 
     async def _ingest(self, size: int, naming: bytes, read: Callable[[datetime], _Batch]) -> _Batch:
         caller = current_caller.get()

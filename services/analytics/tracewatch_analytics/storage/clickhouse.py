@@ -94,6 +94,7 @@ class ClickHouse:
     def __init__(self, connect: Callable[[], Client], embedded_in: Path | None) -> None:
         self._connect = connect
         self.embedded_in = embedded_in
+        self._checked_changes: list[int] = []
         self._idle_clients: queue.LifoQueue[Client] = queue.LifoQueue()
         self._lanes = {
             lane: ThreadPoolExecutor(THREADS_PER_LANE, f"clickhouse-{lane}")
@@ -134,8 +135,12 @@ class ClickHouse:
             await self._write(write, needs_room=True)
 
     async def watch_merges(self) -> None:
+        assert self.embedded_in is not None
         await asyncio.sleep(full_disk.CHECK_EVERY_SECONDS)
-        await self._run("watch", self._check_writes)
+        changes = full_disk.changes_of_parts(self.embedded_in)
+        if changes != self._checked_changes:
+            await self._run("watch", self._check_writes)
+            self._checked_changes = changes
 
     def close(self) -> None:
         for lane in self._lanes.values():

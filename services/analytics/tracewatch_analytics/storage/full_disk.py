@@ -33,6 +33,11 @@ def require_room(folder: Path) -> None:
         raise Unavailable("The event store's disk is full; try again when it has room")
 
 
+def changes_of_parts(folder: Path) -> list[int]:
+    """Differs once any table has gained or lost a part, and costs far less than asking why."""
+    return [table.stat().st_mtime_ns for table in folder.glob("store/*/*")]
+
+
 def exit_if_a_write_failed(folder: Path, client: Client) -> None:
     if client.command(_FAILED_WRITES):
         logger.error("The event store could not write to its disk, and must restart to recover")

@@ -11,7 +11,7 @@ up: | $(UV)
 	$(RUN) --no-dev tracewatch up $(ARGS)
 
 test: | $(UV)
-	$(RUN) pytest $(ARGS)
+	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: | $(UV)
 	$(RUN) ruff check .

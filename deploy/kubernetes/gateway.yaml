@@ -17,7 +17,7 @@ spec:
             - { name: http, containerPort: 8080 }
           resources:
             requests: { cpu: 250m, memory: 256Mi }
-            limits: { cpu: "2", memory: 1Gi }
+            limits: { cpu: "2", memory: 2Gi }
           startupProbe:
             httpGet: { path: /healthz, port: 8080 }
             periodSeconds: 2

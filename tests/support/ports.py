@@ -1,9 +1,12 @@
+import os
 import random
 import socket
 from contextlib import ExitStack, suppress
 
 # Below the range that the system hands to outgoing connections, which could take a chosen port.
-CANDIDATES = range(12000, 32000)
+# Two test processes keep to a half each, or one could take a port before the other listens on it.
+HALF = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 2
+CANDIDATES = range(12000 + 10000 * HALF, 21900 + 10000 * HALF)
 
 
 def free_ports(count):

@@ -37,6 +37,8 @@ SQLITE_PRAGMAS = (
     "synchronous = FULL",  # A commit must survive a power cut.
     "foreign_keys = ON",
     "secure_delete = ON",  # Erased text must not linger in free pages.
+    "cache_size = -8000",
+    "wal_autocheckpoint = 12000",  # A page that many commits change is then copied once.
     "journal_size_limit = 67108864",
 )
 SQLITE_OUTAGES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

@@ -102,6 +102,18 @@ class Child:
         return f"The {self._name} part ended with status {self._process.exitcode}"
 
 
+def interrupt_at_first_stop() -> None:
+    """A launcher passes on a Ctrl-C that we got too, and that must not cut the stop short."""
+
+    def interrupt(*_: object) -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, interrupt)
+
+
 def keep_alive(children: Sequence[Child]) -> NoReturn:
     while True:
         ended = wait([child.sentinel for child in children])

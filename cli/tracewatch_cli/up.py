@@ -2,7 +2,6 @@
 
 import importlib
 import shlex
-import signal
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -45,7 +44,7 @@ Send a first trace:
 
 def up(settings: Settings, *, demo: bool) -> None:
     configure_logging("up", settings)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    supervisor.interrupt_at_first_stop()
     with (
         suppress(KeyboardInterrupt),
         data_dir.locked(settings.make_data_dir(), settings.local_url),

@@ -1,7 +1,10 @@
+import os
 import re
+import signal
 import socket
 import stat
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -90,6 +93,17 @@ def test_a_stop_is_clean_and_quiet(tmp_path):
     assert len(parts) == 4
     assert (stack.process.returncode, stack.log) == (0, welcome)
     assert all(map(is_gone, parts))
+
+
+def test_ctrl_c_stops_it_quietly_also_when_repeated_or_started_in_the_background(tmp_path):
+    stack = Stack(tmp_path)
+    stack.command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *TRACEWATCH]
+    with stack:
+        welcome = stack.log
+        os.killpg(stack.process.pid, signal.SIGINT)
+        time.sleep(0.01)
+        stack.process.send_signal(signal.SIGINT)
+        assert (stack.process.wait(60), stack.log) == (0, welcome)
 
 
 @pytest.mark.parametrize("offset", [0, 3])

@@ -33,10 +33,12 @@ class ScriptedTeacher:
         self.checks = []
         self.trouble = None
         self.requests = []
+        self.headers_heard = set()
 
     async def answer(self, request):
         body = await request.json()
         self.requests.append({**body, "authorization": request.headers["Authorization"]})
+        self.headers_heard.update(request.headers.values())
         if self.trouble is not None and (response := await self.trouble()) is not None:
             return response
         if body["response_format"]["json_schema"]["name"] == "Rubric":
@@ -63,7 +65,8 @@ async def teacher(monkeypatch):
     await web.TCPSite(runner, "127.0.0.1", port).start()
     monkeypatch.setenv("TRACEWATCH_TEACHER_URL", f"http://127.0.0.1:{port}/v1")
     monkeypatch.setenv("TRACEWATCH_TEACHER_MODEL", "gpt-4o-mini")
-    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-server")
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "meant-for-another-server")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     yield scripted
     await runner.cleanup()
@@ -83,6 +86,7 @@ async def test_the_teacher_labels_a_bounded_sample_and_its_spend_is_shown(teache
     assert spend.cost_usd == pytest.approx((61_000 * 0.15 + 6_100 * 0.6) / 1e6)
     assert (spend.model, spend.daily_cap, spend.HasField("error")) == ("gpt-4o-mini", 1000, False)
     assert {request["authorization"] for request in teacher.requests} == {"Bearer none"}
+    assert "meant-for-another-server" not in teacher.headers_heard
 
 
 @on_sqlite

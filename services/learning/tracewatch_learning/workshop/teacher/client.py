@@ -1,6 +1,7 @@
 """Puts questions to an OpenAI-compatible server. One that it cannot answer is left unanswered."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -67,9 +68,11 @@ class Teacher:
         self._clock = clock
         self._model = str(settings.teacher_model)
         self._daily_cap = settings.teacher_daily_cap
+        # The client would send what these hold, such as keys and accounts, to any server.
+        for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+            del os.environ[name]
         self._client = openai.AsyncOpenAI(
             base_url=str(settings.teacher_url),
-            # Left unset, the client would send OPENAI_API_KEY to whichever server this is.
             api_key=settings.teacher_key.get_secret_value() if settings.teacher_key else "none",
             timeout=settings.teacher_timeout_seconds,
             max_retries=RETRIES,

@@ -198,7 +198,6 @@ def test_every_length_that_a_proto_declares_is_enforced():
 
 
 def filling(descriptor, length):
-    item = (
-        {} if descriptor.message_type else "x" if descriptor.type == descriptor.TYPE_STRING else 1
-    )
+    items = {descriptor.TYPE_MESSAGE: {}, descriptor.TYPE_STRING: "x", descriptor.TYPE_BYTES: b"x"}
+    item = items.get(descriptor.type, 1)
     return [item] * length if descriptor.is_repeated else item * length

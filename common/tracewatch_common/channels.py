@@ -1,6 +1,8 @@
 """Connections to a service."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -17,6 +19,7 @@ DEFAULT_DEADLINE_SECONDS = 30.0
 # A replica that leaves a ping unanswered is taken for stalled, and gets no more calls.
 PING_EVERY_MS = 3_000
 PING_TIMEOUT_MS = 7_000
+RECONNECT_MS = 250
 
 CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.max_receive_message_length", -1),
@@ -30,7 +33,7 @@ CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.min_reconnect_backoff_ms", PING_TIMEOUT_MS),
     # The default back-off grows to two minutes, long after a restarted service is ready.
     ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 250),
+    ("grpc.max_reconnect_backoff_ms", RECONNECT_MS),
     # A proxy set for downloads must not be handed traces and keys.
     ("grpc.enable_http_proxy", 0),
 ]
@@ -52,7 +55,9 @@ def open_channel(
 
 def open_service_channel(settings: Settings, service: ServiceName) -> grpc.aio.Channel:
     """Between services: calls carry the service key and a deadline, and raise our own errors."""
-    return open_channel(settings, service, _ServiceCalls(service, settings.require_service_key()))
+    calls = _ServiceCalls(service, settings.require_service_key())
+    calls.channel = open_channel(settings, service, calls)
+    return calls.channel
 
 
 def _target(address: str) -> str:
@@ -62,6 +67,8 @@ def _target(address: str) -> str:
 
 
 class _ServiceCalls(grpc.aio.UnaryUnaryClientInterceptor):
+    channel: grpc.aio.Channel
+
     def __init__(self, service: ServiceName, service_key: str) -> None:
         self._service = service
         self._authorization = "authorization", f"Bearer {service_key}"
@@ -72,6 +79,10 @@ class _ServiceCalls(grpc.aio.UnaryUnaryClientInterceptor):
         client_call_details: grpc.aio.ClientCallDetails,
         request: Any,
     ) -> Any:
+        if self.channel.get_state() == grpc.ChannelConnectivity.TRANSIENT_FAILURE:
+            # The service may have come up since the last attempt, so the next one decides.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.channel.channel_ready(), 2 * RECONNECT_MS / 1000)
         details = grpc.aio.ClientCallDetails(
             method=client_call_details.method,
             timeout=client_call_details.timeout or DEFAULT_DEADLINE_SECONDS,

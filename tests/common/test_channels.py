@@ -1,3 +1,4 @@
+import grpc
 import pytest
 
 from tests.support.ports import free_ports
@@ -31,3 +32,20 @@ async def test_a_service_that_is_down_is_named_without_its_address():
     with pytest.raises(Unavailable) as raised:
         await get_project(free_ports(3), "any")
     assert str(raised.value) == "The monitors service is not available; try again shortly"
+
+
+async def test_a_call_reaches_a_service_that_has_only_just_come_up():
+    settings = Settings(grpc_port=free_ports(1), service_key="key")
+    server = grpc.aio.server()
+    echo = {"Echo": grpc.unary_unary_rpc_method_handler(lambda request, _: request)}
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Test", echo)])
+    async with open_service_channel(settings, "monitors") as channel:
+        call = channel.unary_unary("/Test/Echo")
+        with pytest.raises(Unavailable):
+            await call(b"down")
+        server.add_insecure_port(settings.address_of("monitors"))
+        await server.start()
+        try:
+            assert await call(b"up") == b"up"
+        finally:
+            await server.stop(0)

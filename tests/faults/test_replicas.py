@@ -1,6 +1,7 @@
 """Two of each part, started together on one empty PostgreSQL database."""
 
 import random
+from contextlib import ExitStack
 
 import pytest
 
@@ -52,8 +53,11 @@ def test_what_was_acknowledged_is_there_once_after_every_kind_of_fault(site):
     twins = [site.deployment.replicas_of(service)[1] for service in SERVICES]
     planned = [("restart PostgreSQL", 0.5), ("fill the disk", 1.5), ("kill everything", 0)]
     with new_load(site.deployment, seed=2) as load:
-        with load.running():
-            with site.stalled(*twins):
+        # Frozen before the load starts. For a freeze in the middle of work, see docs/replicas.md.
+        frozen = ExitStack()
+        frozen.enter_context(site.stalled(*twins))
+        with frozen, load.running():
+            with frozen:
                 load.wait_for_progress()
             possible = [fault for fault in planned if fault[0] in site.faults()]
             inject(site, load, possible, random.Random(2))

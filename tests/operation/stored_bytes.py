@@ -1,8 +1,10 @@
 """Everything that a system has stored, read from under it and not through its API."""
 
 import asyncio
+import os
 import struct
 from contextlib import suppress
+from pathlib import Path
 
 import asyncpg
 import lz4.block
@@ -25,7 +27,9 @@ def places_holding(stack, markers):
 def files(folder):
     """Logs, free pages and parts that the engine no longer uses are all among them."""
     for entry in folder.iterdir():
-        for path in [entry, *entry.rglob("*")]:
+        # Unlike a glob, a walk passes over a part that the engine removes meanwhile.
+        inside = [Path(top, name) for top, _, names in os.walk(entry) for name in names]
+        for path in [entry, *inside]:
             with suppress(FileNotFoundError, IsADirectoryError):
                 data = path.read_bytes()
                 yield entry.name.partition(".")[0], column(data) if path.suffix == ".bin" else data

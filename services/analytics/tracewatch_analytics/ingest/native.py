@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from tracewatch_analytics.ingest.conventions import CALL_NAMES, Vocabulary
+from tracewatch_analytics.ingest.times import read_time
 from tracewatch_analytics.ingest.usage import read_usage
 from tracewatch_analytics.ingest.values import (
     TOO_DEEP,
     read_content,
     read_label,
     read_number,
-    read_time,
 )
 from tracewatch_analytics.traces.trace import (
     MAX_LABEL_CHARACTERS,

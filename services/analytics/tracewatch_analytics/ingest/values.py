@@ -1,19 +1,14 @@
 """Reads single values as senders really write them. One that cannot be read is unknown."""
 
 import re
-from datetime import datetime
 from typing import Any
 
-from tracewatch_common.clock import from_microseconds, parse_time
 from tracewatch_common.errors import InvalidInput
 
 MAX_DEPTH = 200
 TOO_DEEP = f"JSON may be nested at most {MAX_DEPTH} deep"
 # Far beyond any real call, and small enough that sums over years of calls fit 64 bits.
 MAX_NUMBER = 10**12
-EARLIEST_TIME = parse_time("1970-01-01")
-LATEST_TIME = parse_time("2100-01-01")
-LATEST_SECOND = int(LATEST_TIME.timestamp())
 
 MIN_BLOB_CHARACTERS = 4096
 # Inside JSON that is itself in a string, a slash may be escaped.
@@ -72,21 +67,6 @@ def read_count(value: Any) -> int | None:
         return value
     number = None if value is None else read_number(value)
     return None if number is None else round(number)
-
-
-def read_time(value: Any) -> datetime | None:
-    """ISO 8601, or a number of seconds, milliseconds, microseconds or nanoseconds since 1970."""
-    if type(value) is str:
-        try:
-            moment = parse_time(value.strip().upper())
-        except ValueError:
-            return None
-        return moment if EARLIEST_TIME <= moment < LATEST_TIME else None
-    if type(value) in (int, float):
-        for per_second in (1, 10**3, 10**6, 10**9):
-            if 0 < value < LATEST_SECOND * per_second:
-                return from_microseconds(int(value * 10**6 // per_second))
-    return None
 
 
 def _valid_unicode(text: str) -> str:

@@ -9,8 +9,9 @@ from typing import Any
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracewatch_analytics.ingest.conventions import CALL_NAMES, Names, Vocabulary
+from tracewatch_analytics.ingest.times import LATEST_SECOND
 from tracewatch_analytics.ingest.usage import read_usage
-from tracewatch_analytics.ingest.values import LATEST_SECOND, read_label
+from tracewatch_analytics.ingest.values import read_label
 from tracewatch_analytics.otlp.attributes import (
     Attributes,
     read_attributes,

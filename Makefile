@@ -2,7 +2,7 @@
 UV := $(shell command -v uv 2>/dev/null || echo .tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo up test lint bench
+.PHONY: demo up test lint bench recordings
 
 demo: | $(UV)
 	$(RUN) --no-dev tracewatch up --demo $(ARGS)
@@ -24,6 +24,9 @@ lint: | $(UV)
 
 bench: | $(UV)
 	$(RUN) python -m bench $(ARGS)
+
+recordings: | $(UV)
+	$(RUN) python -m tests.senders.record $(ARGS)
 
 # Debian's Python may lack pip or venv, but seldom both.
 .tools/bin/uv:

@@ -1,0 +1,21 @@
+# /// script
+# dependencies = [
+#     "openai-agents==0.30.0",
+#     "openai==3.77.0",
+#     "openinference-instrumentation-openai-agents==2.6.0",
+#     "opentelemetry-exporter-otlp-proto-http==1.46.2",
+#     "opentelemetry-sdk==1.46.2",
+# ]
+# ///
+import asyncio
+
+from agents import set_trace_processors
+from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+
+from tests.senders.apps import openai_agents, otel
+
+# The SDK's own processor exports to OpenAI.
+set_trace_processors([])
+otel.export_traces()
+OpenAIAgentsInstrumentor().instrument()
+asyncio.run(openai_agents.converse())

@@ -33,23 +33,46 @@ from tests.senders.script import new_script
 from tests.senders.sink import serving_sink
 
 ROOT = Path(__file__).parents[2]
-PROGRAMS = Path(__file__).with_name("programs")
+PROGRAMS = {path.stem: path for path in Path(__file__).with_name("programs").glob("[a-z]*")}
 RECORDINGS = Path(__file__).with_name("recordings")
 # `uv run` names itself, which finds it when it is not on the PATH.
 UV = os.environ.get("UV") or shutil.which("uv")
 
-# Further recordings of a program, each with a documented switch.
+CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+LATEST_CONVENTIONS = {"OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"}
+KERNEL_DIAGNOSTICS = "SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS"
+# Further recordings of a program, each with a switch that changes what it exports.
 VARIANTS = {
-    "google_adk_schema_1": ("google_adk", {"ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN": "1"}),
-    "strands_latest_conventions": (
-        "strands",
-        {"OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"},
+    "claude_agent_sdk_content": (
+        "claude_agent_sdk",
+        {"OTEL_LOG_USER_PROMPTS": "1", "OTEL_LOG_TOOL_DETAILS": "1", "OTEL_LOG_TOOL_CONTENT": "1"},
     ),
+    "google_adk_content": ("google_adk", {CAPTURE_CONTENT: "SPAN_ONLY"}),
+    "google_adk_content_logs": ("google_adk", {CAPTURE_CONTENT: "EVENT_ONLY"}),
+    "mlflow_genai_conventions": ("mlflow", {"MLFLOW_ENABLE_OTEL_GENAI_SEMCONV": "true"}),
+    "otel_openai_v2_content": ("otel_openai_v2", {CAPTURE_CONTENT: "true"}),
+    "otel_openai_v2_latest_conventions": (
+        "otel_openai_v2",
+        {**LATEST_CONVENTIONS, CAPTURE_CONTENT: "EVENT_ONLY"},
+    ),
+    "semantic_kernel_content": ("semantic_kernel", {f"{KERNEL_DIAGNOSTICS}_SENSITIVE": "true"}),
+    "semantic_kernel_diagnostics": ("semantic_kernel", {KERNEL_DIAGNOSTICS: "true"}),
+    "vercel_legacy": ("vercel", {"LEGACY_SPANS": "1"}),
+    "google_adk_schema_1": ("google_adk", {"ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN": "1"}),
+    "strands_latest_conventions": ("strands", LATEST_CONVENTIONS),
 }
 NO_CALLS_HOME = {
+    "AZURE_TELEMETRY_DISABLED": "true",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
     "DO_NOT_TRACK": "1",
+    "HF_HUB_OFFLINE": "1",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
     "TRACELOOP_TELEMETRY": "false",
 }
 MACHINE_ATTRIBUTES = {
@@ -76,11 +99,19 @@ def environment(model_url, sink_url, home):
         "OPENAI_BASE_URL": model_url,
         "OPENAI_API_KEY": "unused",
         "OTEL_EXPORTER_OTLP_ENDPOINT": sink_url,
+        # For a program that is not in Python.
+        "SCENARIO": json.dumps(
+            {key: value for key, value in vars(scenario).items() if key.isupper()}
+        ),
     }
 
 
 def install(program):
     """Installs the program's dependencies, and gives a command that runs it without a network."""
+    if program.is_dir():
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+        subprocess.run(["npm", "install", "--silent", *options], cwd=program, check=True)
+        return ["node", program]
     script = ["--quiet", "--python", sys.executable, "--script", program]
     subprocess.run([UV, "sync", *script], check=True)
     cache = subprocess.check_output([UV, "cache", "dir"], text=True).strip()
@@ -128,8 +159,7 @@ def describe_turns(turns, calls, requests):
 
 def record(name):
     stem, settings = VARIANTS.get(name, (name, {}))
-    [program] = PROGRAMS.glob(f"{stem}.*")
-    command = install(program)
+    command = install(PROGRAMS[stem])
     calls = []
 
     def log_call(reply, **facts):
@@ -164,7 +194,7 @@ def record(name):
 
 
 def main():
-    known = sorted([*(program.stem for program in PROGRAMS.glob("*.*")), *VARIANTS])
+    known = sorted([*PROGRAMS, *VARIANTS])
     parser = argparse.ArgumentParser(description="Records what real agent frameworks export.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names

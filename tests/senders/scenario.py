@@ -22,6 +22,7 @@ SHIPPING_PROMPT = "You arrange deliveries."
 BILLING_REQUEST = "I want a refund of the second charge, please give me my money back."
 
 ORDER, REFUND, SUB_AGENT, STREAMED, HANDOFF, PAUSED, RESUMED = range(1, 8)
+BASIC_TURNS = (ORDER, REFUND, SUB_AGENT, STREAMED)
 SAID = {
     ORDER: "Where is my order A-1042?",
     REFUND: "I want a refund for the kettle, please give me my money back.",

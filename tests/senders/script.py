@@ -21,7 +21,20 @@ SUPPORT = {
         "I am sorry, I could not issue the refund. Please try again later.",
     ),
     scenario.SUB_AGENT: (
-        {name: {} for name in BILLING_TOOLS},
+        {
+            **{name: {} for name in BILLING_TOOLS},
+            "Agent": {
+                "subagent_type": "billing",
+                "description": "Ask billing",
+                "prompt": scenario.BILLING_REQUEST,
+                "run_in_background": False,
+            },
+            "delegate_work_to_coworker": {
+                "coworker": "billing",
+                "task": scenario.BILLING_REQUEST,
+                "context": "Order A-1042.",
+            },
+        },
         "Our billing team cannot see your invoice right now, and will write to you tomorrow.",
     ),
     scenario.STREAMED: ({}, "On Sunday we are open from 10:00 to 16:00."),
@@ -71,6 +84,8 @@ def _action(prompt):
                 # Each framework has its own name for the prompt of an agent that is a tool.
                 arguments = {parameters[0]: scenario.BILLING_REQUEST}
             return {"tool": offered, "arguments": arguments}
+    if "final_answer" in prompt.tools:
+        return {"tool": "final_answer", "arguments": {"answer": words}}
     return {"text": words}
 
 

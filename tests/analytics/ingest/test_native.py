@@ -144,6 +144,7 @@ def test_a_batch_reports_its_bad_traces_and_keeps_the_rest(traces):
             {"index": 2, "detail": "trace must be an object"},
             {"index": 3, "detail": "trace.spans[1] repeats the span id s"},
         ],
+        "warnings": [],
     }
     assert eventually(traces.agent_names) == ["a", "b"]
 

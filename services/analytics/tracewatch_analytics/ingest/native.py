@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from tracewatch_analytics.ingest.conventions import CALL_NAMES, Vocabulary
+from tracewatch_analytics.ingest.statuses import read_status
 from tracewatch_analytics.ingest.times import read_time
 from tracewatch_analytics.ingest.usage import read_usage
 from tracewatch_analytics.ingest.values import (
@@ -134,7 +135,7 @@ def _read_timing(record: Record, default_start: datetime) -> _Timing:
 
 def _read_outcome(record: Record) -> tuple[Status, Any]:
     error = read_content(record.get("error")) or None
-    failed = error is not None or _word(record.get("status")) == "error"
+    failed = error is not None or read_status(record.get("status")) == "ERROR"
     return ("ERROR" if failed else "OK"), error
 
 

@@ -14,6 +14,7 @@ from tracewatch_analytics.ingest.intake import Intake
 from tracewatch_analytics.ingest.native import parse_json, read_trace
 from tracewatch_analytics.ingest.typed import as_native
 from tracewatch_analytics.ingest.values import read_label
+from tracewatch_analytics.ingest.warnings import find_warnings
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import TraceState, ledger
 from tracewatch_common.access.callers import current_caller
@@ -29,14 +30,19 @@ class _Batch:
     project_id: str
     arrivals: list[Arrival] = field(default_factory=list)
     rejected: list[pb.RejectedTrace] = field(default_factory=list)
+    warnings: list[pb.TraceWarning] = field(default_factory=list)
     # One for each trace sent; empty where it was rejected.
     trace_ids: list[str] = field(default_factory=list)
     accepted: int = 0
 
     @property
     def counts(self) -> dict[str, Any]:
-        duplicates = len(self.arrivals) - self.accepted
-        return {"accepted": self.accepted, "duplicates": duplicates, "rejected": self.rejected}
+        return {
+            "accepted": self.accepted,
+            "duplicates": len(self.arrivals) - self.accepted,
+            "rejected": self.rejected,
+            "warnings": self.warnings,
+        }
 
 
 class IngestServicer(IngestServiceServicer):
@@ -48,14 +54,14 @@ class IngestServicer(IngestServiceServicer):
     async def IngestTrace(
         self, request: pb.IngestTraceRequest, context: Context
     ) -> pb.IngestTraceResponse:
-        return pb.IngestTraceResponse(trace_id=await self._ingest_one(request.json))
+        return pb.IngestTraceResponse(**await self._ingest_one(request.json))
 
     async def IngestEachTrace(
         self, request: pb.IngestEachTraceRequest, context: Context
     ) -> pb.IngestEachTraceResponse:
         async def result_of(body: bytes) -> pb.IngestResult:
             try:
-                return pb.IngestResult(trace_id=await self._ingest_one(body))
+                return pb.IngestResult(**await self._ingest_one(body))
             except Exception as error:
                 refusal = explained(error, "IngestTrace")
                 return pb.IngestResult(code=refusal.code.value[0], detail=str(refusal))
@@ -94,11 +100,26 @@ class IngestServicer(IngestServiceServicer):
             project_id=request.project_id, otel_trace_id=request.otel_trace_id, status=status
         )
 
-    async def _ingest_one(self, body: bytes) -> str:
+    async def LookUpTraces(
+        self, request: pb.LookUpTracesRequest, context: Context
+    ) -> pb.LookUpTracesResponse:
+        query = select(ledger.c.trace_id, ledger.c.state).where(
+            ledger.c.project_id == request.project_id, ledger.c.trace_id.in_(request.trace_ids)
+        )
+        async with self._stores.database.read() as connection:
+            rows = sorted((await connection.execute(query)).all())
+        return pb.LookUpTracesResponse(
+            stored=[row.trace_id for row in rows if row.state != TraceState.ERASED],
+            deleted=[row.trace_id for row in rows if row.state == TraceState.ERASED],
+        )
+
+    async def _ingest_one(self, body: bytes) -> dict[str, Any]:
         batch = await self._ingest(len(body), _ends_of(body), partial(_read_single_body, body))
         if batch.rejected:
             raise InvalidInput(batch.rejected[0].detail)
-        return batch.trace_ids[0]
+        warnings = [warning.detail for warning in batch.warnings]
+        notes = pb.IngestNotes(warnings=warnings) if warnings else None
+        return {"trace_id": batch.trace_ids[0], "notes": notes}
 
     async def _ingest(self, size: int, naming: bytes, read: Callable[[datetime], _Batch]) -> _Batch:
         caller = current_caller.get()
@@ -150,11 +171,14 @@ def _read_batch(
     batch = _Batch(project_id)
     for index, sent in enumerate(traces):
         try:
-            trace = read_trace(convert(sent), now)
+            record = convert(sent)
+            trace = read_trace(record, now)
         except InvalidInput as error:
             batch.rejected.append(pb.RejectedTrace(index=index, detail=str(error)))
             batch.trace_ids.append("")
         else:
             batch.arrivals.append(Arrival.of(trace, TraceState.WHOLE))
             batch.trace_ids.append(trace.id)
+            for detail in find_warnings(record, trace, now):
+                batch.warnings.append(pb.TraceWarning(index=index, detail=detail))
     return batch

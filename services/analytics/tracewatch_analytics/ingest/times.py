@@ -1,6 +1,9 @@
-"""Reads times as senders really write them."""
+"""Reads times as senders really write them. What could mean two times is not read."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from tracewatch_common.clock import from_microseconds, parse_time
@@ -8,18 +11,57 @@ from tracewatch_common.clock import from_microseconds, parse_time
 EARLIEST_TIME = parse_time("1970-01-01")
 LATEST_TIME = parse_time("2100-01-01")
 LATEST_SECOND = int(LATEST_TIME.timestamp())
+# A number that gives an earlier time is more likely a date's digits, or counts from another day.
+EARLIEST_LIKELY_TIME = parse_time("1980-01-01")
+
+MAX_TIME_CHARACTERS = 100
+# Eight digits are ISO 8601's compact date.
+_NUMBER = re.compile(r"[0-9]{9,19}(\.[0-9]+)?")
+# A zone's name may follow its offset. Alone it is not read: CST and IST each name several zones.
+_WITH_ZONE = re.compile(
+    r"(?P<local>.*?:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(?:UTC|GMT|Z|(?:UTC|GMT)?"
+    r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?: [A-Z]+| ?\(.*\)|\[.*\])?)"
+)
+# Only those in which the day cannot be taken for the month.
+_LAYOUTS = (
+    *("%Y/%m/%d %H:%M:%S", "%Y/%m/%d %H:%M:%S.%f", "%Y/%m/%d %H:%M", "%Y/%m/%d"),
+    *("%Y-%m-%d %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S", "%a %b %d %Y %H:%M:%S"),
+)
 
 
 def read_time(value: Any) -> datetime | None:
-    """ISO 8601, or a number of seconds, milliseconds, microseconds or nanoseconds since 1970."""
-    if type(value) is str:
-        try:
-            moment = parse_time(value.strip().upper())
-        except ValueError:
-            return None
-        return moment if EARLIEST_TIME <= moment < LATEST_TIME else None
+    """A date and time, or a number of seconds, milliseconds, microseconds or nanoseconds."""
     if type(value) in (int, float):
-        for per_second in (1, 10**3, 10**6, 10**9):
-            if 0 < value < LATEST_SECOND * per_second:
-                return from_microseconds(int(value * 10**6 // per_second))
+        return _from_number(value)
+    if type(value) is not str or len(text := value.strip().upper()) > MAX_TIME_CHARACTERS:
+        return None
+    if _NUMBER.fullmatch(text):
+        moment = _from_number(Decimal(text))
+        return moment if moment and moment >= EARLIEST_LIKELY_TIME else None
+    try:
+        moment = parse_time(text)
+    except ValueError:
+        moment = _from_other_text(text)
+    return moment if moment and EARLIEST_TIME <= moment < LATEST_TIME else None
+
+
+def _from_number(number: float | Decimal) -> datetime | None:
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if 0 < number < LATEST_SECOND * per_second:
+            return from_microseconds(int(number * 10**6 // per_second))
+    return None
+
+
+def _from_other_text(text: str) -> datetime | None:
+    offset = ""
+    if zoned := _WITH_ZONE.fullmatch(text):
+        text = zoned["local"]
+        if zoned["sign"]:
+            offset = f"{zoned['sign']}{zoned['hours']:0>2}:{zoned['minutes'] or '00'}"
+    with suppress(ValueError):
+        return parse_time(text + offset)
+    for layout in _LAYOUTS:
+        with suppress(ValueError):
+            local = datetime.strptime(text, layout)  # noqa: DTZ007
+            return parse_time(local.isoformat() + offset)
     return None

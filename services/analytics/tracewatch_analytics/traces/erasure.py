@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, select, update
 
 from tracewatch_analytics.storage.bulk import CHUNK_SIZE, chunks
 from tracewatch_analytics.storage.stores import Stores
@@ -66,6 +66,20 @@ async def wait_until_erased(stores: Stores, project_id: str) -> None:
                 return
         await asyncio.sleep(CHECK_SECONDS)
     raise Unavailable("The deletion is recorded and still under way; ask again to see it finish")
+
+
+async def forget_erased(stores: Stores, project_id: str, trace_ids: Sequence[str]) -> None:
+    """Frees only the ids whose erasure is in the feed, so that it precedes any new trace there."""
+    async with stores.database.write() as connection:
+        for some in chunks(sorted(trace_ids)):
+            await connection.execute(
+                delete(ledger).where(
+                    ledger.c.project_id == project_id,
+                    ledger.c.trace_id.in_(some),
+                    ledger.c.state == TraceState.ERASED,
+                    ledger.c.due_at.is_(None),
+                )
+            )
 
 
 async def _find_waiting(stores: Stores, project_id: str, label: str, value: str) -> set[str]:

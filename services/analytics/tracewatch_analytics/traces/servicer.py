@@ -60,6 +60,8 @@ class TraceServicer(TraceServiceServicer):
         given = [name for name in choices if getattr(request, name)]
         if len(given) != 1:
             raise InvalidInput("Give exactly one of trace_ids, thread_id, user_id and all_traces")
+        if request.forget_ids and not request.trace_ids:
+            raise InvalidInput("forget_ids needs trace_ids")
         if request.all_traces:
             await erasure.mark_project_erased(self._stores, request.project_id)
         else:
@@ -69,6 +71,8 @@ class TraceServicer(TraceServiceServicer):
             await erasure.mark_erased(self._stores, request.project_id, trace_ids)
         self._loader_wakeup.notify()
         await erasure.wait_until_erased(self._stores, request.project_id)
+        if request.forget_ids:
+            await erasure.forget_erased(self._stores, request.project_id, request.trace_ids)
         return pb.DeleteTracesResponse()
 
     async def _stats(self, project_id: str, position: int | None, trace: Trace) -> TraceStats:

@@ -1,11 +1,12 @@
 """Reads one page of an agent's feed, and has it judged for the monitors that wait for it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tracewatch.learning.v1 import learning_pb2 as learning
 from tracewatch.learning.v1.judge_pb2 import Verdict
 from tracewatch.traces.v1.feed_pb2 import FEED_ENTRY_KIND_ERASURE, FeedEntry, ReadFeedRequest
+from tracewatch_common.clock import from_timestamp
 from tracewatch_monitors.feedback.corrections import load_answers
 from tracewatch_monitors.feedback.explaining import explain
 from tracewatch_monitors.peers import JUDGING_DEADLINE_SECONDS, Peers
@@ -23,6 +24,8 @@ class Page:
     is_last: bool
     complete: Sequence[FeedEntry]
     erased_ids: Sequence[str]
+    # The newest erasure of each.
+    erasures: Mapping[str, FeedEntry] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class JudgedPage:
     # How each skipped trace broke the judge.
     breakages: Mapping[str, str]
     learning_replica: str = ""
+    # By monitor id, the erasures that are not about what it has under those ids.
+    spared_ids: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 async def read_pages(
@@ -63,6 +68,7 @@ async def _read_page(
     if stop_at is not None:
         next_position = min(next_position, stop_at)
     entries = [entry for entry in feed.entries if entry.position <= next_position]
+    erasures = {entry.trace_id: entry for entry in entries if entry.kind == FEED_ENTRY_KIND_ERASURE}
     return Page(
         project_id=monitor.project_id,
         agent_name=monitor.agent_name,
@@ -70,15 +76,13 @@ async def _read_page(
         next_position=next_position,
         is_last=not feed.remaining and len(entries) == len(feed.entries),
         complete=[entry for entry in entries if entry.kind != FEED_ENTRY_KIND_ERASURE],
-        erased_ids=[entry.trace_id for entry in entries if entry.kind == FEED_ENTRY_KIND_ERASURE],
+        erased_ids=list(erasures),
+        erasures=erasures,
     )
 
 
 async def judge_page(store: Store, peers: Peers, page: Page, group: Sequence[AnyRow]) -> JudgedPage:
-    if page.erased_ids:
-        await peers.learning.EraseTraces(
-            learning.EraseTracesRequest(project_id=page.project_id, trace_ids=page.erased_ids)
-        )
+    spared_ids = await _pass_on_erasures(peers, page, group)
     request = learning.JudgeTracesRequest(
         project_id=page.project_id,
         agent_name=page.agent_name,
@@ -95,7 +99,25 @@ async def judge_page(store: Store, peers: Peers, page: Page, group: Sequence[Any
         inclusions=await _explain_inclusions(store, peers, page, group),
         breakages={trace.trace_id: trace.error for trace in answer.skipped if trace.error},
         learning_replica=answer.replica,
+        spared_ids=spared_ids,
     )
+
+
+async def _pass_on_erasures(
+    peers: Peers, page: Page, group: Sequence[AnyRow]
+) -> dict[str, set[str]]:
+    """A monitor made after an erasure reads it too, but knows only the trace that took the id."""
+    replaced = await peers.retained_traces(page.project_id, page.erased_ids)
+    erased_at = {id_: from_timestamp(page.erasures[id_].received_at) for id_ in replaced}
+    spared = {
+        monitor.id: {id_ for id_ in replaced if erased_at[id_] < monitor.created_at}
+        for monitor in group
+    }
+    if trace_ids := [i for i in page.erased_ids if not all(i in own for own in spared.values())]:
+        await peers.learning.EraseTraces(
+            learning.EraseTracesRequest(project_id=page.project_id, trace_ids=trace_ids)
+        )
+    return spared
 
 
 async def _explain_inclusions(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import case, delete, func, update
+from sqlalchemy import case, func, update
 
 from tracewatch_monitors.alerts.announcing import announce_digests
 from tracewatch_monitors.feedback.corrections import load_answers
@@ -11,7 +11,7 @@ from tracewatch_monitors.judging.pages import JudgedPage, Page
 from tracewatch_monitors.monitors.lookup import monitors_of
 from tracewatch_monitors.results.explanations import save_explanations
 from tracewatch_monitors.results.ledger import apply_changes, load_results
-from tracewatch_monitors.results.pairs import among, delete_pairs
+from tracewatch_monitors.results.pairs import delete_pairs
 from tracewatch_monitors.results.standing import (
     SCORE_STEPS,
     Change,
@@ -39,8 +39,9 @@ async def record_page(write: Write, judged: JudgedPage) -> None:
         elif answer.error != (monitor.last_error or "") or not monitor.stalled_since:
             await record_stall(write, [monitor.key], answer.error or None)
     if group:
+        # A page may hold a trace's erasure and then its replacement, but never the reverse.
+        await _record_erasures(write, group, judged)
         await _record_verdicts(write, group, judged)
-        await _record_erasures(write, group, page)
         await _advance(write, group, page, judged.breakages)
 
 
@@ -91,15 +92,21 @@ async def _record_verdicts(write: Write, group: Sequence[AnyRow], judged: Judged
     await apply_changes(write, changes)
 
 
-async def _record_erasures(write: Write, group: Sequence[AnyRow], page: Page) -> None:
-    connection, monitor_keys = write.connection, [monitor.key for monitor in group]
-    trace_keys = (await find_trace_keys(connection, page.project_id, page.erased_ids)).values()
-    if not trace_keys:
+async def _record_erasures(write: Write, group: Sequence[AnyRow], judged: JudgedPage) -> None:
+    connection, page = write.connection, judged.page
+    trace_keys = await find_trace_keys(connection, page.project_id, page.erased_ids)
+    pairs = [
+        (monitor.key, trace_key)
+        for monitor in group
+        for trace_id, trace_key in trace_keys.items()
+        if trace_id not in judged.spared_ids.get(monitor.id, ())
+    ]
+    if not pairs:
         return
     for table in (explanations, corrections):
-        await connection.execute(delete(table).where(among(table, monitor_keys, trace_keys)))
-    erased = await load_results(connection, monitor_keys, trace_keys)
-    await apply_changes(write, [Change(result, None) for result in erased.values()])
+        await delete_pairs(connection, table, pairs)
+    present = await load_results(connection, [m.key for m in group], trace_keys.values())
+    await apply_changes(write, [Change(present[pair], None) for pair in pairs if pair in present])
 
 
 async def _advance(

@@ -11,6 +11,12 @@ modules:
         - COMMENT_ONEOF
         - COMMENT_RPC
         - COMMENT_SERVICE
+    breaking:
+      use:
+        - FILE
+      # No API key can call the feed, so it changes with the services that read it.
+      ignore:
+        - protos/tracewatch/traces/v1/feed.proto
   # Google's HTTP annotations, put here when the project is installed (see hatch_build.py).
   - path: build/protos
     lint:

@@ -58,7 +58,8 @@ ROWS = {
         "output_tokens": "600",
         "estimated_cost_usd": "if(is_private, NULL, dice(6) % 10000 / 1e6)",
         "cost_priced_tokens": "if(is_private, 0, 3600)",
-        "unpriced_calls": "arrayWithConstant(3 * is_private, ('acme-1', '', began, 900, 9, 0, 0))",
+        "unpriced_calls": """arrayWithConstant(
+            3 * is_private, ('acme-1', '', began, 900, 9, 0, 0, 0, ''))""",
         "tool_count": "5",
         "generation_count": "3",
         "generations_with_usage": "3",

@@ -14,6 +14,7 @@ from itertools import cycle, islice
 
 from bench.harness import main, report
 from bench.labelled import read_corpus
+from tests.support.conversations import read
 from tests.support.stack import MODEL_CACHE
 from tracewatch_learning import judging
 
@@ -30,7 +31,7 @@ def measure(bench):
     corpus, _, monitors = read_corpus()
     agents = defaultdict(list)
     for trace in corpus:
-        agents[trace["name"]].append(trace)
+        agents[trace["name"]].append(read(trace))
     encoder = judging.load_encoder(cache=MODEL_CACHE)
 
     extracting = one = twenty = size = 0
@@ -58,7 +59,7 @@ def measure(bench):
     yield f"The slowest learning, on {slowest[1]:,} traces", 1000 * slowest[0], "ms"
     yield "Stored features", size / count, "bytes a trace"
     for spans in (1_000, 10_000):
-        seconds, _ = timed(judging.extract_features, encoder, [long_trace(spans)])
+        seconds, _ = timed(judging.extract_features, encoder, [read(long_trace(spans))])
         yield f"One trace of {spans:,} spans", 1000 * seconds, "ms"
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from bench.generality import agents, suites
 from bench.labelled import read_corpus
+from tests.support.conversations import read
 from tests.support.stack import MODEL_CACHE
 from tracewatch_learning import evaluation, judging
 
@@ -36,7 +37,9 @@ def main():
         groups |= its_groups
     chosen = {name: list(suite) for name, suite in sets.items() if re.search(options.suites, name)}
     needed = {monitor.agent_name for suite in chosen.values() for monitor in suite}
-    features = evaluation.features_by_agent(encoder, (t for t in traces if t["name"] in needed))
+    features = evaluation.features_by_agent(
+        encoder, (read(t) for t in traces if t["name"] in needed)
+    )
     for name, labelled in chosen.items():
         rows = evaluation.evaluate_all(encoder, labelled, features, groups, options.reviews, 1)
         for row in rows:
@@ -54,7 +57,9 @@ def show(suite, row):
 def show_tone(encoder):
     judge = judging.learn(encoder, judging.Words("Mine", "signal", template="frustration"))
     for name, lines in suites.load("tone").items():
-        features = judging.extract_features(encoder, [{"input": t} for t in lines.splitlines()])
+        features = judging.extract_features(
+            encoder, [read({"input": t}) for t in lines.splitlines()]
+        )
         (verdicts,) = judging.assess([judge], features)
         fits, unreadable = sum(v.fits for v in verdicts), sum(v.unreadable for v in verdicts)
         print(f"{len(verdicts)} {name} messages: {fits} frustrated, {unreadable} unreadable")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from tests.support.conversations import read
 from tracewatch_learning.evaluation import LabelledMonitor
 from tracewatch_learning.judging.transcript import read_transcript
 
@@ -43,7 +44,7 @@ def present(traces):
 
 
 def _texts(trace):
-    transcript = read_transcript(trace)
+    transcript = read_transcript(read(trace))
     return {
         "said": trace["input"],
         "replied": "\n".join(turn.text for turn in transcript.answered),

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracewatch_cli.importing.reading import Problem, read_values
 from tracewatch_cli.options import As
 from tracewatch_cli.output import Format, print_result
+from tracewatch_common.clock import utc_now
 from tracewatch_common.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from tracewatch.traces.v1.conversation_pb2 import Conversation
 
 
 def evaluate(
@@ -28,26 +32,30 @@ def evaluate(
     """Measure the judge on your own labelled traces. Needs no running server."""
     from tracewatch_learning.evaluation import evaluate_folder
 
-    rows = evaluate_folder(folder, _documents(folder), reviews, splits)
+    rows = evaluate_folder(folder, _conversations(folder), reviews, splits)
     print_result(form, rows, rows)
 
 
-def _documents(folder: Path) -> Iterator[dict[str, Any]]:
+def _conversations(folder: Path) -> Iterator["Conversation"]:
+    from tracewatch_analytics.conversation.protos import conversation_of
+    from tracewatch_analytics.ingest.native import read_trace
+
     for path in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
         with path.open("rb") as file:
             for value in read_values(file):
-                if isinstance(value, Problem):
-                    raise InvalidInput(f"{path}, line {value.line}: {value.reason}")
-                if not _is_trace(value.content):
-                    raise InvalidInput(
-                        f"{path}, line {value.line}: not a trace with an id and a name"
-                    )
-                yield value.content
+                try:
+                    if isinstance(value, Problem):
+                        raise InvalidInput(value.reason)
+                    if not _has_id_and_name(value.content):
+                        raise InvalidInput("not a trace with an id and a name")
+                    trace = read_trace(value.content, utc_now())
+                except InvalidInput as error:
+                    raise InvalidInput(f"{path}, line {value.line}: {error}") from None
+                yield conversation_of(trace)
 
 
-def _is_trace(content: Any) -> bool:
+def _has_id_and_name(content: object) -> bool:
     match content:
         case {"id": str(), "name": str()}:
-            spans = content.get("spans") or []
-            return isinstance(spans, list) and all(isinstance(span, dict) for span in spans)
+            return True
     return False

@@ -5,9 +5,12 @@ import base64
 from typing import Any
 
 from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 from google.rpc.status_pb2 import Status
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as pb
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs_pb
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace_pb
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -19,18 +22,24 @@ from tracewatch_gateway.otlp_json import read_json_export
 from tracewatch_gateway.responses import ERROR_HEADERS, http_status
 from tracewatch_gateway.services import Services, require_credential
 
-EXPORT = pb.DESCRIPTOR.services_by_name["TraceService"].methods_by_name["Export"]
-# The second is where the Langfuse SDK sends its spans.
-PATHS = ("/v1/traces", "/api/public/otel/v1/traces")
+EXPORT_TRACES = trace_pb.DESCRIPTOR.services_by_name["TraceService"].methods_by_name["Export"]
+EXPORT_LOGS = logs_pb.DESCRIPTOR.services_by_name["LogsService"].methods_by_name["Export"]
+EXPORTS = {
+    "/v1/traces": EXPORT_TRACES,
+    "/v1/logs": EXPORT_LOGS,
+    # Where the Langfuse SDK sends its spans.
+    "/api/public/otel/v1/traces": EXPORT_TRACES,
+}
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 PROJECT_HEADER = "x-project-id"
 MAX_PROJECT_ID_CHARACTERS = 200
 
 
 def otlp_routes(services: Services, bodies: BodyReader) -> list[Route]:
-    services.register(EXPORT, "analytics")
     endpoint = _Endpoint(services, bodies)
-    return [Route(path, endpoint.export, methods=["POST"]) for path in PATHS]
+    for method in (EXPORT_TRACES, EXPORT_LOGS):
+        services.register(method, "analytics")
+    return [Route(path, endpoint.export, methods=["POST"]) for path in EXPORTS]
 
 
 class _Endpoint:
@@ -54,20 +63,25 @@ class _Endpoint:
         authorization = _as_bearer(http.headers.get("authorization", ""))
         require_credential(authorization)
         project_id = http.headers.get(PROJECT_HEADER, "")
+        request_type = EXPORTS[http.scope["route"].path].input_type
         async with self._bodies.read(http, MAX_REQUEST_BYTES) as body:
             try:
                 _require_fit_for_metadata(project_id)
-                serialized = body if media_type == PROTOBUF else await self._convert(body)
+                serialized = (
+                    body if media_type == PROTOBUF else await self._convert(body, request_type)
+                )
             except TracewatchError:
                 await self._services.require_valid_key(authorization)
                 raise
             return await self._services.forward(
-                EXPORT.input_type, serialized, authorization, "otlp", **{PROJECT_HEADER: project_id}
+                request_type, serialized, authorization, "otlp", **{PROJECT_HEADER: project_id}
             )
 
-    async def _convert(self, body: bytes) -> bytes:
+    async def _convert(self, body: bytes, request_type: Descriptor) -> bytes:
         async with self._one_reader:
-            return await asyncio.to_thread(lambda: read_json_export(body).SerializeToString())
+            return await asyncio.to_thread(
+                lambda: read_json_export(body, GetMessageClass(request_type)).SerializeToString()
+            )
 
 
 def _as_bearer(authorization: str) -> str:

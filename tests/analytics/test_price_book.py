@@ -9,7 +9,7 @@ from genai_prices.data import providers
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.prices.public_list import PublicList
 from tracewatch_analytics.prices.store import PriceStore
-from tracewatch_analytics.prices.tariffs import Rate
+from tracewatch_analytics.prices.tariffs import Call, Rate
 from tracewatch_analytics.storage.tables import open_analytics_database, price_lists
 from tracewatch_common.errors import InvalidInput
 
@@ -55,11 +55,11 @@ def test_a_prefix_or_suffix_does_not_hide_a_model(model, provider, listed_as):
 
 @pytest.mark.parametrize("model", ["", "acme-2", "gpt-4o-private", "whisper-1", "a/" * 10**5])
 def test_a_model_without_a_price_per_token_is_unpriced_and_not_free(model):
-    assert BOOK.cost(model, "openai", NOW.timestamp(), 100, 100, 0, 0) is None
+    assert BOOK.cost(Call(model, "openai", NOW.timestamp(), 100, 100)) is None
 
 
 def test_the_operators_price_wins_over_the_public_one():
-    assert BOOK.cost("gpt-4.1", "openai", NOW.timestamp(), 10**6, 0, 0, 0) == 9
+    assert BOOK.cost(Call("gpt-4.1", "openai", NOW.timestamp(), 10**6, 0)) == 9
 
 
 def test_every_listed_model_costs_what_the_library_says():
@@ -82,7 +82,7 @@ def test_every_listed_model_costs_what_the_library_says():
                     cache_write_tokens=50,
                 )
                 expected = listed.calc_price(usage, provider, genai_request_timestamp=at)
-                cost = book.cost(model.id, provider.id, at.timestamp(), size, 70, 300, 50)
+                cost = book.cost(Call(model.id, provider.id, at.timestamp(), size, 70, 300, 50))
                 assert cost == pytest.approx(float(expected.total_price)), (provider.id, model.id)
                 compared += 1
     assert compared > 2000
@@ -131,7 +131,7 @@ async def test_a_change_reaches_other_replicas_within_seconds(settings):
         now += timedelta(seconds=3)
 
         book = await other.book()
-        assert book.cost("new-1", "newco", 0, 10**6, 0, 0, 0) == 4
+        assert book.cost(Call("new-1", "newco", 0, 10**6, 0)) == 4
         assert (book.own, book.public.fetched_at) == ({"acme-1": Rate(1, 2, 3, 4)}, NOW)
         now += timedelta(seconds=3)
         assert await other.book() is book

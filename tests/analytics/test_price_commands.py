@@ -16,6 +16,7 @@ from tests.analytics.asking import (
     trace,
 )
 from tests.support.stack import TRACEWATCH, environment
+from tracewatch_analytics.prices.public_list import PublicList
 
 TIERED = {"base": 1, "tiers": [{"start": 1000, "price": 2}, {"start": 3000, "price": 4}]}
 PRICES = [
@@ -23,7 +24,12 @@ PRICES = [
     {"constraint": {"start_date": "2026-09-25"}, "prices": {"input_mtok": 7, "requests_kcount": 3}},
     {
         "constraint": {"start_time": "22:00:00Z", "end_time": "02:30:00Z"},
-        "prices": {"input_mtok": TIERED, "output_mtok": TIERED, "cache_write_mtok": 9},
+        "prices": {
+            "input_mtok": TIERED,
+            "output_mtok": TIERED,
+            "cache_write_mtok": 9,
+            "cache_write_1h_mtok": 15,
+        },
     },
 ]
 NEWER_LIST = {
@@ -34,7 +40,16 @@ NEWER_LIST = {
             "name": "Newco",
             "api_pattern": "newco",
             "model_match": {"starts_with": "newco-"},
-            "models": [{"id": "newco-1", "match": {"starts_with": "newco-1"}, "prices": PRICES}],
+            "models": [
+                {
+                    "id": "newco-1",
+                    "match": {"starts_with": "newco-1"},
+                    "prices": PRICES,
+                    "price_variants": [
+                        {"when": {"service_tier": "flex"}, "prices": {"output_mtok": 1}}
+                    ],
+                }
+            ],
         }
     ],
 }
@@ -89,6 +104,8 @@ def test_after_an_update_late_prices_and_a_backfill_equal_prices_on_arrival(
 
     def random_call(number):
         usage = {"cache_read_input_tokens": dice.randrange(200), "cache_creation_input_tokens": 50}
+        usage |= dice.choice([{}, {"cache_creation_1h_input_tokens": 20}])
+        usage |= {"service_tier": "flex"} if number % 50 < 10 else {}
         began = at(minutes=30 * dice.randrange(48 * 4), seconds=dice.choice([-1, 0]))
         size = dice.choice([500, 1000, 1001, 3001])
         return call(f"newco-1-{number % 50}", size, 90, usage, started_at=began)
@@ -104,7 +121,9 @@ def test_after_an_update_late_prices_and_a_backfill_equal_prices_on_arrival(
     before = Analytics(odd_stack).send(*traces)
     assert costs(before) == ([None] * 600, "stored")
 
-    assert prices("update", "--url", publisher).startswith("Public prices: 1 models, downloaded on")
+    listed = f"Public prices: {PublicList.bundled().model_count + 1:,} models, downloaded on"
+    assert prices("update", "--url", publisher).startswith(listed)
+    assert "gpt-4o,openai,2.5," in prices("show", "gpt-4o", "--format", "csv")
     on_arrival, _ = costs(Analytics(odd_stack).send(*traces))
 
     assert all(on_arrival)

@@ -30,7 +30,8 @@ def other_paths() -> dict[str, Schema]:
     return {
         "/healthz": _probe("CheckHealth", "Says that the gateway runs."),
         "/readyz": _probe("CheckReadiness", "Says that every service answers, or else gives 503."),
-        "/v1/traces": {"post": _otlp_export()},
+        "/v1/traces": {"post": _otlp_export("Traces", "Trace", "Stores spans")},
+        "/v1/logs": {"post": _otlp_export("Logs", "Logs", "Stores the messages in log records")},
     }
 
 
@@ -62,7 +63,7 @@ def _probe(name: str, description: str) -> Schema:
     return {"get": operation}
 
 
-def _otlp_export() -> Schema:
+def _otlp_export(signal: str, service: str, effect: str) -> Schema:
     def otlp(message: str) -> Schema:
         content: Schema = {**json_content({"type": "object"}), "application/x-protobuf": {}}
         return {"description": f"`{message}`, as OTLP defines it.", "content": content}
@@ -74,14 +75,14 @@ def _otlp_export() -> Schema:
         "schema": {"type": "string"},
     }
     return {
-        "operationId": "ExportOtlpTraces",
+        "operationId": f"ExportOtlp{signal}",
         "tags": ["Ingest"],
-        "description": "Stores spans from an OpenTelemetry exporter.",
+        "description": f"{effect} from an OpenTelemetry exporter.",
         "security": [{"apiKey": ["ingest"]}],
         "parameters": [project],
-        "requestBody": otlp("ExportTraceServiceRequest") | {"required": True},
+        "requestBody": otlp(f"Export{service}ServiceRequest") | {"required": True},
         "responses": {
-            "200": otlp("ExportTraceServiceResponse"),
+            "200": otlp(f"Export{service}ServiceResponse"),
             "default": otlp("google.rpc.Status"),
         },
     }

@@ -12,9 +12,10 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from tracewatch.traces.v1.conversation_pb2 import Conversation
 from tracewatch_common.errors import InvalidInput, SetupError
 from tracewatch_learning import judging
-from tracewatch_learning.judging import Document, Encoder, Example, Features, Judge, Verdict, Words
+from tracewatch_learning.judging import Encoder, Example, Features, Judge, Verdict, Words
 from tracewatch_learning.settings import LearningSettings
 
 T = TypeVar("T")
@@ -75,13 +76,13 @@ Tallies = dict[tuple[str, str], Tally]
 
 
 def evaluate_folder(
-    folder: Path, documents: Iterable[Document], reviews: int, splits: int
+    folder: Path, conversations: Iterable[Conversation], reviews: int, splits: int
 ) -> list[Row]:
     monitors = _read(folder / "monitors.json", list[LabelledMonitor])
     has_groups = (folder / "groups.json").exists()
     groups = _read(folder / "groups.json", dict[str, str]) if has_groups else {}
     encoder = _encoder()
-    agents = features_by_agent(encoder, iter(documents))
+    agents = features_by_agent(encoder, iter(conversations))
     for monitor in monitors:
         _check_labels(monitor, agents[monitor.agent_name])
     return evaluate_all(encoder, monitors, agents, groups, reviews, splits)
@@ -143,13 +144,17 @@ def _encoder() -> Encoder:
         raise SetupError(str(error)) from None
 
 
-def features_by_agent(encoder: Encoder, documents: Iterator[Document]) -> Mapping[str, Traces]:
+def features_by_agent(
+    encoder: Encoder, conversations: Iterator[Conversation]
+) -> Mapping[str, Traces]:
     agents: dict[str, dict[str, Features]] = defaultdict(dict)
-    while batch := list(islice(documents, BATCH_SIZE)):
-        for document, features in zip(batch, judging.extract_features(encoder, batch), strict=True):
-            if document["id"] in agents[document["name"]]:
-                raise InvalidInput(f"Two traces have the id {document['id']!r}")
-            agents[document["name"]][document["id"]] = features
+    while batch := list(islice(conversations, BATCH_SIZE)):
+        for conversation, features in zip(
+            batch, judging.extract_features(encoder, batch), strict=True
+        ):
+            if conversation.id in agents[conversation.name]:
+                raise InvalidInput(f"Two traces have the id {conversation.id!r}")
+            agents[conversation.name][conversation.id] = features
     return agents
 
 

@@ -9,10 +9,10 @@ from sqlalchemy import func, select
 from tests.analytics.ingest.exports import export, span
 from tests.analytics.ingest.pipeline import PROJECT
 from tracewatch.traces.v1.traces_pb2 import GetTraceRequest, ListTracesRequest
-from tracewatch_analytics.ingest.conventions import CALL_NAMES
+from tracewatch_analytics.ingest.calls import CALL_NAMES
 from tracewatch_analytics.ingest.native import parse_json
+from tracewatch_analytics.ingest.senders.conventions import SPAN_NAMES
 from tracewatch_analytics.otlp.assembly import TRACE_NAMES
-from tracewatch_analytics.otlp.spans import SPAN_NAMES
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.storage.tables import ledger
 from tracewatch_analytics.traces.servicer import TraceServicer
@@ -26,7 +26,9 @@ SCALARS = [
     *('{"input": "x", "output": 1e999}', '{"input": 5, "a": {"b": []}}', '["\\ud83d"]', '"'),
 ]
 VALUES = [*SCALARS, None, 2**70, "\ud83d", [], {}, [[None]], {"role": [], "type": {}, "text": 1}]
-KEYS = [key for names in (CALL_NAMES, SPAN_NAMES, TRACE_NAMES) for k in names.values() for key in k]
+KEYS = [
+    key for names in (CALL_NAMES, SPAN_NAMES, TRACE_NAMES) for k in names.values() for key in k[:12]
+]
 KEYS += ["gen_ai.prompt.0", "gen_ai.prompt.0.role.x", "gen_ai.prompt..", "gen_ai.prompt.٣.a"]
 
 

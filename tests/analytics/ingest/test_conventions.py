@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.analytics.ingest.exports import export, span
-from tracewatch_analytics.otlp.assembly import merge
 from tracewatch_analytics.otlp.export import read_export
+from tracewatch_analytics.otlp.merging import merge
 from tracewatch_analytics.traces.trace import Usage, decode_document
 from tracewatch_common.errors import TooLarge
 

@@ -1,5 +1,4 @@
 import asyncio
-import json
 from datetime import timedelta
 
 from tests.analytics.ingest.exports import TRACE_ID, export, span
@@ -56,7 +55,7 @@ async def test_documents_come_in_the_order_asked_and_in_bounded_responses(pipeli
     asked = ["shop2", "unknown", "shop0", "shop1"]
     request = pb.GetDocumentsRequest(project_id=PROJECT, trace_ids=asked)
     response = await pipeline.feed.GetDocuments(request, None)
-    assert [json.loads(each.json)["id"] for each in response.documents] == ["shop2", "shop0"]
+    assert [each.conversation.id for each in response.documents] == ["shop2", "shop0"]
     assert response.remaining_trace_ids == ["shop1"]
 
 

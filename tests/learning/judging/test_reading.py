@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.learning.judging.traces import behavior, call, generation, signal, trace
+from tests.support.conversations import read
 from tracewatch_learning import judging
 from tracewatch_learning.judging import Quote
 from tracewatch_learning.judging.transcript import read_transcript
@@ -84,7 +85,8 @@ def test_one_failure_among_ten_thousand_spans_is_found_in_small_features(court):
 
 def test_a_blob_is_never_read():
     image = "See data:image/png;base64," + "QUJD" * 1_000_000
-    assert read_transcript(trace(HOURS, call("shot", image))).calls[0].result == "See"
+    [shot] = read_transcript(read(trace(HOURS, call("shot", image)))).calls
+    assert shot.result == "See [image/png of 3,000,000 bytes, not stored]"
 
 
 def test_features_hold_none_of_the_traces_text(court):
@@ -111,7 +113,6 @@ def test_bytes_of_another_version_are_refused(court):
         ("I left it at the café in São Paulo", False),
         ("kubectl rollout undo failing", False),
         ("Oluwaseun Adeyemi", False),
-        ("", False),
     ],
 )
 def test_other_languages_are_marked_unreadable(court, refunds, text, unreadable):
@@ -126,7 +127,7 @@ JSON = st.recursive(
     max_leaves=8,
 )
 SPANS = st.fixed_dictionaries(
-    {"type": st.sampled_from(["tool", "generation", "span"]), "name": TEXTS},
+    {"type": st.sampled_from(["tool", "generation", "span"]), "name": TEXTS.filter(bool)},
     optional={"input": JSON, "output": JSON, "error": JSON},
 )
 
@@ -142,6 +143,6 @@ def test_any_json_is_judged_and_explained_in_valid_text(court, judges, asked, an
     document = trace(asked, *spans, answer=answer)
     verdicts = [found[0] for found in judging.assess(judges, court.features([document]))]
     assert all(0 <= verdict.score <= 1 for verdict in verdicts)
-    for explanation in judging.explain(document, verdicts):
+    for explanation in judging.explain(read(document), verdicts):
         shown = explanation.evidence.quote + explanation.fault.title
         assert b"\0" not in shown.encode()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from tests.support.conversations import read
 from tracewatch_learning import judging
 from tracewatch_learning.judging import Example, Features, Judge, Words
 
@@ -47,7 +48,7 @@ class Court:
         self.encoder = encoder
 
     def features(self, documents):
-        extracted = judging.extract_features(self.encoder, documents)
+        extracted = judging.extract_features(self.encoder, list(map(read, documents)))
         return [Features.from_bytes(features.to_bytes()) for features in extracted]
 
     def learn(self, words, retained=(), answers=(), proposed=()):
@@ -75,4 +76,4 @@ class Court:
         ]
 
     def explain(self, judge, document):
-        return judging.explain(document, self.assess(judge, [document]))[0]
+        return judging.explain(read(document), self.assess(judge, [document]))[0]

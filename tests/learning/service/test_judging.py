@@ -28,9 +28,9 @@ def extracted(monkeypatch):
     seen, extract = [], feature_store.extract_features
 
     def recording(encoder, documents):
-        if any("poison" in document["input"] for document in documents):
+        if any("poison" in document.turns[0].text for document in documents):
             raise ValueError("poison in the trace")
-        seen.extend(document["id"] for document in documents)
+        seen.extend(document.id for document in documents)
         return extract(encoder, documents)
 
     monkeypatch.setattr(feature_store, "extract_features", recording)

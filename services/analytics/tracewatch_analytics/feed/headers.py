@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from tracewatch.traces.v1.feed_pb2 import TraceHeader
+from tracewatch_analytics.conversation.previews import previews_in
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import feed
 from tracewatch_analytics.traces.documents import Found, Located, fetch, locate, read_previews
-from tracewatch_analytics.traces.previews import preview
 from tracewatch_analytics.traces.trace import decode_document, shorten
 from tracewatch_common.clock import to_microseconds
 
@@ -54,14 +54,15 @@ async def _from_feed(
 
 def _from_document(found: Found) -> TraceHeader:
     trace = decode_document(found.document)
+    asked, answered = previews_in(found.document)
     header = TraceHeader(
         trace_id=trace.id,
         agent_name=trace.name,
         position=found.where.position or 0,
         release=shorten(trace.release),
         environment=shorten(trace.environment),
-        input_preview=preview(trace.input, "user"),
-        output_preview=preview(trace.output, "assistant"),
+        input_preview=asked,
+        output_preview=answered,
     )
     header.started_at.FromMicroseconds(to_microseconds(trace.started_at))
     return header

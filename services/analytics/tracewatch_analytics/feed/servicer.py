@@ -2,15 +2,16 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, starmap
 
 from tracewatch.traces.v1 import feed_pb2 as pb
 from tracewatch.traces.v1.feed_pb2_grpc import FeedServiceServicer
+from tracewatch_analytics.conversation.protos import conversation_in
 from tracewatch_analytics.feed.entries import read_moved_agents, read_page, read_sample
 from tracewatch_analytics.feed.headers import read_headers
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.traces.documents import Located, fetch, locate
-from tracewatch_common.errors import InvalidInput, Unavailable
+from tracewatch_common.errors import InvalidInput, TracewatchError, Unavailable, reporting_bugs
 from tracewatch_common.guard import Context
 
 MAX_TRACE_IDS = 2000
@@ -66,7 +67,7 @@ class FeedServicer(FeedServiceServicer):
         fitting = max(1, sum(size <= MAX_RESPONSE_BYTES for size in sizes))
         found = await fetch(self._stores, request.project_id, located[:fitting])
         return pb.GetDocumentsResponse(
-            documents=[self._document_message(*each) for each in found],
+            documents=await asyncio.to_thread(list, starmap(self._document_message, found)),
             remaining_trace_ids=[where.trace_id for where in located[fitting:]],
         )
 
@@ -77,9 +78,10 @@ class FeedServicer(FeedServiceServicer):
         return pb.GetHeadersResponse(headers=headers)
 
     def _document_message(self, where: Located, document: bytes) -> pb.TraceDocument:
-        message = pb.TraceDocument(
-            trace_id=where.trace_id, position=where.position or 0, json=document
-        )
+        message = pb.TraceDocument(trace_id=where.trace_id, position=where.position or 0)
+        # One trace that cannot be read must not hold up the rest. It goes without a conversation.
+        with suppress(TracewatchError), reporting_bugs("Reading a conversation"):
+            message.conversation.CopyFrom(conversation_in(document))
         message.expires_at.FromMicroseconds(self._stores.settings.content_expiry(where.received_at))
         return message
 

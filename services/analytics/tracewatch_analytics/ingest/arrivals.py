@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
@@ -31,6 +31,13 @@ class Outcome(Enum):
     TRACE_FULL = auto()
 
 
+class Recount(NamedTuple):
+    """What a trace holds, without its repeats."""
+
+    span_count: int
+    size: int
+
+
 @dataclass(frozen=True, slots=True)
 class Arrival:
     """A native trace, or the spans that one request holds of an OpenTelemetry trace."""
@@ -38,11 +45,16 @@ class Arrival:
     trace_id: str
     state: TraceState
     span_count: int
+    # Its spans and log records.
+    record_count: int
     document: bytes
+    # Set once the arrival is known to fit. It counts the whole trace, with the arrival.
+    recount: Recount | None = None
 
     @classmethod
     def of(cls, trace: Trace, state: TraceState) -> "Arrival":
-        return cls(trace.id, state, len(trace.spans), encode_document(trace))
+        records = len(trace.spans) + len(trace.logs)
+        return cls(trace.id, state, len(trace.spans), records, encode_document(trace))
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,13 +126,15 @@ class _Rules:
         ):
             return Outcome.DUPLICATE
         size = len(arrival.document)
-        if (
-            row["span_count"] + arrival.span_count > MAX_SPANS
-            or row["size"] + size > MAX_TRACE_MIB << 20
-        ):
+        span_count, total = arrival.recount or (
+            row["span_count"] + arrival.span_count,
+            row["size"] + size,
+        )
+        # The loader reads all that waits, so repeats must not pile up without bound either.
+        is_too_large = max(total, row["waiting_size"] + size) > MAX_TRACE_MIB << 20
+        if not arrival.recount and (span_count > MAX_SPANS or is_too_large):
             return Outcome.TRACE_FULL
-        row["span_count"] += arrival.span_count
-        row["size"] += size
+        row["span_count"], row["size"] = span_count, total
         row["waiting_size"] += size
         if arrival.state is TraceState.ROOTED:
             row["state"] = TraceState.ROOTED.value

@@ -6,10 +6,10 @@ import uuid
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from tracewatch_analytics.ingest.conventions import CALL_NAMES, Vocabulary
+from tracewatch_analytics.ingest.calls import read_call
+from tracewatch_analytics.ingest.senders.outcomes import settle_outcome
 from tracewatch_analytics.ingest.statuses import read_status
 from tracewatch_analytics.ingest.times import read_time
-from tracewatch_analytics.ingest.usage import read_usage
 from tracewatch_analytics.ingest.values import (
     TOO_DEEP,
     read_content,
@@ -17,12 +17,14 @@ from tracewatch_analytics.ingest.values import (
     read_number,
 )
 from tracewatch_analytics.traces.trace import (
+    DOCUMENT_VERSION,
     MAX_LABEL_CHARACTERS,
     MAX_SPANS,
     Span,
     SpanType,
     Status,
     Trace,
+    shorten,
 )
 from tracewatch_common.errors import InvalidInput
 
@@ -31,7 +33,6 @@ Record = dict[str, Any]
 # Python refuses to convert an integer of more than 4,300 digits.
 MAX_INTEGER_DIGITS = 4000
 SPAN_TYPES: dict[str, SpanType] = {"generation": "generation", "tool": "tool"}
-_CALL_VOCABULARY = Vocabulary(CALL_NAMES)
 
 
 class _Timing(NamedTuple):
@@ -58,7 +59,7 @@ def read_trace(sent: Any, received_at: datetime) -> Trace:
         raise InvalidInput("trace.name is required: it names the agent")
     timing = _read_timing(record, received_at)
     status, error = _read_outcome(record)
-    return Trace(
+    trace = Trace(
         id=trace_id,
         name=name,
         status=status,
@@ -74,7 +75,10 @@ def read_trace(sent: Any, received_at: datetime) -> Trace:
         environment=read_label(record.get("environment")),
         metadata=read_content(record.get("metadata")),
         spans=_read_spans(record.get("spans"), trace_id, timing.started_at),
+        version=DOCUMENT_VERSION,
     )
+    settle_outcome(trace)
+    return trace
 
 
 def _read_spans(sent: Any, trace_id: str, trace_start: datetime) -> list[Span]:
@@ -99,12 +103,9 @@ def _read_span(sent: Any, index: int, trace_id: str, trace_start: datetime) -> S
         raise InvalidInput(f"trace.spans[{index}].name is required")
     kind = SPAN_TYPES.get(_word(record.get("type")), "span")
     attributes = _object_or_none(read_content(record.get("attributes")))
-    facts = _CALL_VOCABULARY.read(attributes) if attributes else {}
-    own_usage = _object_or_none(record.get("usage"))
-    usage = own_usage and read_usage({"total_tokens": facts.get("total_tokens"), **own_usage})
     timing = _read_timing(record, trace_start)
     status, error = _read_outcome(record)
-    return Span(
+    span = Span(
         id=read_label(record.get("id")) or _derive_span_id(trace_id, index),
         parent_id=read_label(record.get("parent_id")),
         name=name,
@@ -116,13 +117,18 @@ def _read_span(sent: Any, index: int, trace_id: str, trace_start: datetime) -> S
         duration_ms=timing.duration_ms,
         input=read_content(record.get("input")),
         output=read_content(record.get("output")),
-        model=read_label(record.get("model") or facts.get("model")),
-        provider=read_label(record.get("provider") or facts.get("provider")),
+        model=read_label(record.get("model")),
+        provider=read_label(record.get("provider")),
         tool_name=(read_label(record.get("tool_name")) or name) if kind == "tool" else None,
-        usage=usage or (read_usage(facts) if facts else None),
         attributes=attributes,
         metadata=read_content(record.get("metadata")),
+        is_run=_word(record.get("type")) == "agent",
     )
+    named = read_label(attributes.get("gen_ai.agent.name")) if attributes else None
+    span.agent = shorten(named or (name if span.is_run else None)) or None
+    read_call(span, _object_or_none(record.get("usage")))
+    settle_outcome(span)
+    return span
 
 
 def _read_timing(record: Record, default_start: datetime) -> _Timing:

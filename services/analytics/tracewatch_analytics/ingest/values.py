@@ -1,8 +1,12 @@
 """Reads single values as senders really write them. One that cannot be read is unknown."""
 
+import json
 import re
 from typing import Any
 
+import msgspec
+
+from tracewatch_analytics.ingest.attachments import without_attached_values, without_attachments
 from tracewatch_common.errors import InvalidInput
 
 MAX_DEPTH = 200
@@ -10,37 +14,37 @@ TOO_DEEP = f"JSON may be nested at most {MAX_DEPTH} deep"
 # Far beyond any real call, and small enough that sums over years of calls fit 64 bits.
 MAX_NUMBER = 10**12
 
-MIN_BLOB_CHARACTERS = 4096
-# Inside JSON that is itself in a string, a slash may be escaped.
-_DATA_URL = re.compile(
-    r"data:([\w.+/\\-]{0,100}+)(?:;[\w.+=-]{1,100}){0,5}?;base64,"
-    r"((?:[A-Za-z0-9+/=_-]++|\\/|(?<=[A-Za-z0-9+/]{64})\r?\n)*+)"
-)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_content(value: Any, depth: int = MAX_DEPTH) -> Any:
-    """Any JSON, made fit to store: valid Unicode, without blobs, and of bounded depth."""
+    """Any JSON, made fit to store: valid Unicode, without attachments, and of bounded depth."""
     kind = type(value)
     if kind is str:
-        return without_blobs(_valid_unicode(value))
+        return without_attachments(_valid_unicode(value))
     if kind is not dict and kind is not list:
         return value
     if depth == 0:
         raise InvalidInput(TOO_DEEP)
     if kind is list:
         return [read_content(item, depth - 1) for item in value]
-    return {_valid_unicode(key): read_content(item, depth - 1) for key, item in value.items()}
+    read = {_valid_unicode(key): read_content(item, depth - 1) for key, item in value.items()}
+    return without_attached_values(read)
 
 
-def without_blobs(text: str) -> str:
-    if len(text) < MIN_BLOB_CHARACTERS or ";base64," not in text:
-        return text
-    return _DATA_URL.sub(_replace_blob, text)
-
-
-def blob_marker(media_type: str, size: int) -> str:
-    return f"[{media_type} of {size:,} bytes, not stored]"
+def unfold_json(value: Any, openings: tuple[str, ...] = ("{", "[")) -> Any:
+    """Conventions put JSON in strings. Text that does not open like it stays as it is."""
+    if type(value) is not str or not value.startswith(openings):
+        return value
+    try:
+        if "NaN" in value or "Infinity" in value or "\\ud" in value:
+            # Python writes these into JSON, and only its own parser takes them.
+            return read_content(json.loads(value, parse_constant=str))
+        parsed = msgspec.json.decode(value)
+        may_be_too_deep = value.count("{") + value.count("[") > MAX_DEPTH
+        return read_content(parsed) if may_be_too_deep else parsed
+    except (ValueError, msgspec.DecodeError, RecursionError, InvalidInput):
+        return value
 
 
 def read_label(value: Any) -> str | None:
@@ -71,10 +75,3 @@ def read_count(value: Any) -> int | None:
 
 def _valid_unicode(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
-
-
-def _replace_blob(url: re.Match[str]) -> str:
-    characters = url.end(2) - url.start(2)
-    if characters < MIN_BLOB_CHARACTERS:
-        return url[0]
-    return blob_marker(url[1] or "data", characters * 3 // 4)

@@ -10,10 +10,11 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tracewatch_analytics.loading.rows import Origin, Rows, TraceRow
-from tracewatch_analytics.otlp.assembly import merge
+from tracewatch_analytics.otlp.merging import merge
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.storage.tables import TraceState, inbox, ledger
-from tracewatch_analytics.traces.trace import decode_document, encode_document
+from tracewatch_analytics.traces.opening import decode_current
+from tracewatch_analytics.traces.trace import encode_document
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Item:
     state: int
     size: int
     waiting_size: int
+    span_count: int
     old_position: int | None
     old_agent: str | None
     pieces: list[Piece] = field(default_factory=list)
@@ -49,12 +51,15 @@ class Item:
     position: int = 0
     # None when there is no new version to store.
     row: TraceRow | None = None
-    repeated_spans: int = 0
     set_aside: bool = False
 
     @property
     def is_erased(self) -> bool:
         return self.state == TraceState.ERASED
+
+    @property
+    def to_read(self) -> int:
+        return max(self.size, self.waiting_size)
 
     @property
     def replaced_position(self) -> int | None:
@@ -65,7 +70,7 @@ async def read_due(connection: AsyncConnection, now: int, head: int) -> list[Ite
     """Each project's traces that have waited longest, in turns, numbered from `head` on."""
     candidates = (await _due_in_turns(connection, now))[:MAX_BATCH_TRACES]
     # An erased trace's stored document is not read.
-    sizes = accumulate(item.waiting_size if item.is_erased else item.size for item in candidates)
+    sizes = accumulate(item.waiting_size if item.is_erased else item.to_read for item in candidates)
     items = candidates[: max(1, sum(size <= MAX_BATCH_BYTES for size in sizes))]
     for item in items:
         head = item.position = head + (2 if item.old_position else 1)
@@ -97,7 +102,7 @@ async def _due_in_turns(connection: AsyncConnection, now: int) -> list[Item]:
     due = (
         select(
             *ledger.c["project_id", "trace_id", "received_at", "state", "size", "waiting_size"],
-            *ledger.c["position", "agent_name"],
+            *ledger.c["span_count", "position", "agent_name"],
         )
         .where(ledger.c.due_at <= now)
         .order_by(ledger.c.due_at)
@@ -128,14 +133,14 @@ def _add_version(rows: Rows, item: Item, stored: bytes | None, prices: PriceBook
         return  # Its content expired while these spans waited.
     item.pieces.sort()
     documents = [*filter(None, [stored]), *[piece.document for piece in item.pieces]]
-    parts = [decode_document(document) for document in documents]
+    parts = [decode_current(document) for document in documents]
     trace, document = parts[0], documents[0]
     if len(parts) > 1:
         trace = merge(parts)
-        item.repeated_spans = sum(len(part.spans) for part in parts) - len(trace.spans)
-        if stored and len(trace.spans) == len(parts[0].spans):
-            return
         document = encode_document(trace)
+        item.span_count, item.size = len(trace.spans), len(document)
+        if stored and (trace.spans, trace.logs) == (parts[0].spans, parts[0].logs):
+            return
     sender = item.pieces[-1]
     origin = Origin(
         item.project_id, item.position, item.received_at // 10**6, sender.api_key_id, sender.surface

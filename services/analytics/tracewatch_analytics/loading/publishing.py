@@ -41,7 +41,8 @@ class _Loaded(NamedTuple):
     of_trace: str
     loaded_size: int
     loaded_state: int
-    repeated_spans: int
+    spans_in_all: int
+    size_in_all: int
     position: int | None
     agent_name: str | None
 
@@ -59,7 +60,9 @@ _MARK_LOADED = (
     .values(
         due_at=case((_IS_UP_TO_DATE, null()), else_=ledger.c.due_at),
         waiting_size=ledger.c.waiting_size - bindparam("loaded_size"),
-        span_count=ledger.c.span_count - bindparam("repeated_spans"),
+        # Until now they counted repeats, which would soon make a trace look full.
+        span_count=case((_IS_UP_TO_DATE, bindparam("spans_in_all")), else_=ledger.c.span_count),
+        size=case((_IS_UP_TO_DATE, bindparam("size_in_all")), else_=ledger.c.size),
     )
 )
 _update_ledger = Bulk(lambda _: _MARK_LOADED, _Loaded._fields)
@@ -162,4 +165,4 @@ def _loaded(item: Item) -> _Loaded:
     elif item.is_erased:
         position = agent_name = None
     as_read = item.project_id, item.trace_id, item.waiting_size, item.state
-    return _Loaded(*as_read, item.repeated_spans, position, agent_name)
+    return _Loaded(*as_read, item.span_count, item.size, position, agent_name)

@@ -1,16 +1,21 @@
 """The ClickHouse rows of a trace. Each struct's fields are the columns of its table, in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
+from tracewatch_analytics.conversation.actors import OWN, Actor
+from tracewatch_analytics.conversation.previews import previews
+from tracewatch_analytics.conversation.reading import read_conversation
+from tracewatch_analytics.ingest.senders.table import sender_of
 from tracewatch_analytics.prices.book import PriceBook
-from tracewatch_analytics.traces.previews import preview
+from tracewatch_analytics.prices.tariffs import Call
+from tracewatch_analytics.traces.opening import joined
 from tracewatch_analytics.traces.totals import count_spans
-from tracewatch_analytics.traces.trace import Span, Trace, Usage, shorten
+from tracewatch_analytics.traces.trace import DOCUMENT_VERSION, Span, Trace, Usage, shorten
 from tracewatch_common.clock import to_microseconds
 
 _NO_USAGE = Usage()
@@ -42,16 +47,6 @@ class _Event(msgspec.Struct, array_like=True, gc=False):
 _Shared = tuple[str, int, int, str, str, str, str, str, str, str, str]
 
 
-class UnpricedCall(NamedTuple):
-    model: str
-    provider: str
-    at: int
-    input: int
-    output: int
-    cache_read: int
-    cache_write: int
-
-
 class TraceRow(_Event):
     started_at_us: int
     thread_id: str
@@ -69,7 +64,9 @@ class TraceRow(_Event):
     output_tokens: int | None = None
     estimated_cost_usd: float | None = None
     cost_priced_tokens: int = 0
-    unpriced_calls: list[UnpricedCall] = msgspec.field(default_factory=list)
+    unpriced_calls: list[Call] = msgspec.field(default_factory=list)
+    sender: str = ""
+    has_text: bool = True
 
 
 class GenerationRow(_Event):
@@ -83,7 +80,9 @@ class GenerationRow(_Event):
     output_tokens: int | None
     cache_read_tokens: int | None
     cache_write_tokens: int | None
+    cache_write_1h_tokens: int | None
     reasoning_tokens: int | None
+    service_tier: str
     estimated_cost_usd: float | None
 
 
@@ -109,6 +108,7 @@ class DocumentRow(msgspec.Struct, array_like=True, gc=False):
     input_preview: str
     output_preview: str
     document: str
+    version: int = DOCUMENT_VERSION
 
 
 @dataclass(slots=True)
@@ -121,6 +121,8 @@ class Rows:
 
     def add(self, trace: Trace, document: bytes, origin: Origin, prices: PriceBook) -> TraceRow:
         """Adds all of the trace's rows or, if it raises, none."""
+        trace = joined(trace)
+        conversation = read_conversation(trace)
         shared: _Shared = (
             *origin,
             "api_key",
@@ -138,12 +140,15 @@ class Rows:
             trace.status or "",
             trace.duration_ms,
             len(trace.spans),
+            sender=sender_of(trace).name,
+            has_text=conversation.has_text,
         )
         generations = _generation_rows(trace, shared, totals, prices)
-        tool_calls = _tool_call_rows(trace, shared, totals)
+        tool_calls = _tool_call_rows(trace, shared, totals, conversation.actors)
         span_errors = _span_error_rows(trace, shared)
         totals.error_count = len(span_errors)
-        self.documents.append(_document_row(trace, document, origin))
+        address = origin.project_id, trace.name, origin.position, origin.received_at
+        self.documents.append(DocumentRow(*address, *previews(conversation), document.decode()))
         self.generations += generations
         self.tool_calls += tool_calls
         self.span_errors += span_errors
@@ -175,7 +180,9 @@ def _generation_rows(
                 usage.output_tokens,
                 usage.cache_read_input_tokens,
                 usage.cache_creation_input_tokens,
+                usage.cache_creation_1h_input_tokens,
                 usage.reasoning_output_tokens,
+                usage.service_tier or "",
                 _charge(totals, span, model, second, prices),
             )
         )
@@ -196,7 +203,7 @@ def _charge(
         totals.input_tokens = (totals.input_tokens or 0) + usage.input_tokens
     if usage.output_tokens is not None:
         totals.output_tokens = (totals.output_tokens or 0) + usage.output_tokens
-    call = UnpricedCall(
+    call = Call(
         model,
         shorten(span.provider),
         second,
@@ -204,8 +211,13 @@ def _charge(
         usage.output_tokens or 0,
         usage.cache_read_input_tokens or 0,
         usage.cache_creation_input_tokens or 0,
+        usage.cache_creation_1h_input_tokens or 0,
+        usage.service_tier or "",
     )
-    cost = prices.cost(*call)
+    is_counted = usage.input_tokens is not None or usage.output_tokens is not None
+    cost = prices.cost(call) if is_counted else None
+    if cost is None:
+        cost = usage.reported_cost_usd
     if cost is None:
         totals.unpriced_calls.append(call)
     else:
@@ -214,7 +226,9 @@ def _charge(
     return cost
 
 
-def _tool_call_rows(trace: Trace, shared: _Shared, totals: TraceRow) -> list[ToolCallRow]:
+def _tool_call_rows(
+    trace: Trace, shared: _Shared, totals: TraceRow, actors: Mapping[str, Actor]
+) -> list[ToolCallRow]:
     calls = [span for span in trace.spans if span.type == "tool"]
     rows = [
         ToolCallRow(
@@ -229,6 +243,10 @@ def _tool_call_rows(trace: Trace, shared: _Shared, totals: TraceRow) -> list[Too
         )
         for span, tool, second, previous in _in_turn(calls, "tool_name")
     ]
+    by_id = {shorten(span_id): actor for span_id, actor in actors.items()}
+    for row in rows if actors else ():
+        if (actor := by_id.get(row.span_id, OWN)).is_other:
+            row.agent_name = shorten(actor.name)
     totals.tool_count = len(rows)
     totals.failing_tool_calls = sum([row.error for row in rows])
     return rows
@@ -242,18 +260,6 @@ def _span_error_rows(trace: Trace, shared: _Shared) -> list[SpanErrorRow]:
         SpanErrorRow(*shared, _second(each), shorten(each.id), shorten(each.name))
         for each in failed
     ]
-
-
-def _document_row(trace: Trace, document: bytes, origin: Origin) -> DocumentRow:
-    return DocumentRow(
-        origin.project_id,
-        trace.name,
-        origin.position,
-        origin.received_at,
-        preview(trace.input, "user"),
-        preview(trace.output, "assistant"),
-        document.decode(),
-    )
 
 
 def _in_turn(calls: Sequence[Span], callee: str) -> Iterator[tuple[Span, str, int, int]]:

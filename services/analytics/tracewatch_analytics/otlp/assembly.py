@@ -4,43 +4,27 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from tracewatch_analytics.ingest.conventions import Names, Vocabulary
-from tracewatch_analytics.ingest.values import read_label
-from tracewatch_analytics.otlp.attributes import unfold_json
-from tracewatch_analytics.traces.trace import Span, Trace, shorten
-from tracewatch_analytics.traces.tree import parents_of
+from tracewatch_analytics.ingest.senders import metadata
+from tracewatch_analytics.ingest.values import read_label, unfold_json
+from tracewatch_analytics.ingest.vocabulary import Names, Vocabulary
+from tracewatch_analytics.otlp.naming import name_agent
+from tracewatch_analytics.traces.trace import DOCUMENT_VERSION, Log, Span, Trace, shorten
+from tracewatch_analytics.traces.tree import outermost_first
 
 TRACE_NAMES: Names = {
-    "agent": ("gen_ai.agent.name",),
-    "other_agent": (
-        "gen_ai.workflow.name",
-        "agent.name",
-        "ai.telemetry.functionId",
-        "langfuse.trace.name",
-    ),
-    "workflow": ("traceloop.workflow.name",),
     "thread_id": (
-        "gen_ai.conversation.id",
-        "session.id",
-        "langfuse.session.id",
-        *(f"traceloop.association.properties.{n}" for n in ("thread_id", "session_id", "chat_id")),
-        "traceloop.association.properties.conversation_id",
-        *(f"ai.telemetry.metadata.{n}" for n in ("threadId", "thread_id", "conversationId")),
-        *(f"ai.telemetry.metadata.{n}" for n in ("sessionId", "session_id", "conversation_id")),
+        *("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
+        *("gcp.vertex.agent.session_id", "langsmith.trace.session_id", "mlflow.trace.session"),
+        *(prefix + key for prefix in metadata.PREFIXES for key in metadata.THREAD_KEYS),
     ),
     "user_id": (
-        "user.id",
-        "langfuse.user.id",
-        "enduser.id",
-        "traceloop.association.properties.user_id",
-        "ai.telemetry.metadata.userId",
-        "ai.telemetry.metadata.user_id",
+        *("user.id", "langfuse.user.id", "enduser.id", "gen_ai.user.id", "mlflow.trace.user"),
+        *(prefix + key for prefix in metadata.PREFIXES for key in metadata.USER_KEYS),
     ),
+    "metadata": metadata.OBJECTS,
     "release": ("service.version", "langfuse.release"),
     "environment": (
-        "deployment.environment.name",
-        "deployment.environment",
-        "langfuse.environment",
+        *("deployment.environment.name", "deployment.environment", "langfuse.environment"),
     ),
     "input": ("langfuse.trace.input",),
     "output": ("langfuse.trace.output",),
@@ -49,21 +33,25 @@ _VOCABULARY = Vocabulary(TRACE_NAMES)
 _IN_ORDER = attrgetter("started_at", "id")
 
 
-def assemble(trace_id: str, spans: Iterable[Span], resource: dict[str, Any] | None) -> Trace:
+def assemble(
+    trace_id: str, spans: Iterable[Span], resource: dict[str, Any] | None, logs: Sequence[Log] = ()
+) -> Trace:
     """`resource` holds the attributes of the service that sent the root; it becomes `metadata`."""
     ordered = sorted(spans, key=_IN_ORDER)
-    root = next((span for span in ordered if span.parent_id is None), None)
-    trace = Trace(trace_id, "", (root or ordered[0]).started_at, ordered, metadata=resource)
+    root = _find_root(ordered)
+    started_at = (root or ordered[0]).started_at if ordered else logs[0].time
+    trace = Trace(trace_id, "", started_at, ordered, metadata=resource, version=DOCUMENT_VERSION)
+    trace.logs = list(logs)
     if root is not None:
         trace.root_span_id = root.id
         trace.status, trace.error = root.status, root.error
         trace.ended_at, trace.duration_ms = root.ended_at, root.duration_ms
 
-    outermost_first = _outermost_first(trace, root)
-    facts = _gather_facts(outermost_first, resource)
-    trace.name = shorten(read_label(facts.get("agent")) or _other_agent(outermost_first, facts))
-    trace.thread_id = read_label(facts.get("thread_id"))
-    trace.user_id = read_label(facts.get("user_id"))
+    nested = outermost_first(trace)
+    facts = _gather_facts(nested, resource)
+    trace.name = shorten(name_agent(nested, resource or {}))
+    trace.thread_id = _label(facts, "thread_id", metadata.THREAD_KEYS)
+    trace.user_id = _label(facts, "user_id", metadata.USER_KEYS)
     trace.release = read_label(facts.get("release"))
     trace.environment = read_label(facts.get("environment"))
     trace.input = unfold_json(facts.get("input")) or _opening(root, ordered)
@@ -71,25 +59,18 @@ def assemble(trace_id: str, spans: Iterable[Span], resource: dict[str, Any] | No
     return trace
 
 
-def merge(parts: Sequence[Trace]) -> Trace:
-    """One trace of several parts, in their order of arrival. The first copy of a span wins."""
-    spans: dict[str, Span] = {}
-    for part in parts:
-        for span in part.spans:
-            spans.setdefault(span.id, span)
-    resource: dict[str, Any] = {}
-    for part in sorted(parts, key=lambda part: part.root_span_id is None)[::-1]:
-        resource |= part.metadata or {}
-    return assemble(parts[0].id, spans.values(), resource or None)
+def _find_root(ordered: Sequence[Span]) -> Span | None:
+    """The span without a parent, or else one whose parent is in a service that sends nothing here.
 
-
-def _outermost_first(trace: Trace, root: Span | None) -> list[Span]:
-    if root is not None and all(span.parent_id in (None, root.id) for span in trace.spans):
-        return [root, *[span for span in trace.spans if span is not root]]
-    depths: dict[str | None, int] = {None: 0}
-    for span_id, parent in parents_of(trace).items():
-        depths[span_id] = depths[parent] + 1
-    return sorted(trace.spans, key=lambda span: depths[span.id])
+    If something had begun before that span, it was called by a run that has yet to end.
+    """
+    root = next((s for s in ordered if s.parent_id is None and not s.is_from_logs), None)
+    if root is not None or not any(span.has_remote_parent for span in ordered):
+        return root
+    ids = {span.id for span in ordered}
+    orphans = [span for span in ordered if span.parent_id not in ids and not span.is_from_logs]
+    first = [span for span in orphans if span.started_at == orphans[0].started_at]
+    return next((span for span in first if span.has_remote_parent), None)
 
 
 def _gather_facts(spans: Sequence[Span], resource: dict[str, Any] | None) -> dict[str, Any]:
@@ -100,21 +81,12 @@ def _gather_facts(spans: Sequence[Span], resource: dict[str, Any] | None) -> dic
     return facts
 
 
-def _other_agent(spans: Sequence[Span], facts: dict[str, Any]) -> str | None:
-    """The name that the outermost span to give one gives, in a convention other than GenAI's."""
-    for span in spans:
-        if span.attributes and (name := _own_agent_name(span, span.attributes)):
-            return name
-    return read_label(facts.get("other_agent") or facts.get("workflow"))
-
-
-def _own_agent_name(span: Span, attributes: dict[str, Any]) -> str | None:
-    if name := read_label(_VOCABULARY.read(attributes).get("other_agent")):
-        return name
-    if attributes.get("traceloop.span.kind") == "agent":
-        return read_label(attributes.get("traceloop.entity.name"))
-    kind = attributes.get("openinference.span.kind") or attributes.get("langfuse.observation.type")
-    return span.name if str(kind).upper() == "AGENT" else None
+def _label(facts: dict[str, Any], fact: str, keys: Sequence[str]) -> str | None:
+    if fact in facts:
+        return read_label(metadata.unquoted(facts[fact]))
+    entries = unfold_json(facts.get("metadata"))
+    found = (read_label(entries.get(key)) for key in keys) if type(entries) is dict else ()
+    return next(filter(None, found), None)
 
 
 def _opening(root: Span | None, spans: Sequence[Span]) -> Any:

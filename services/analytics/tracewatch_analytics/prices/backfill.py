@@ -4,7 +4,13 @@ import asyncio
 from collections import Counter
 
 from tracewatch_analytics.prices.book import PriceBook
-from tracewatch_analytics.prices.late import CALLS_OF_A_TRACE, MAX_LATE_MODELS, LatePrices, LateSql
+from tracewatch_analytics.prices.late import (
+    CALLS_OF_A_TRACE,
+    MAX_LATE_MODELS,
+    LatePrices,
+    LateSql,
+    Names,
+)
 from tracewatch_analytics.query import catalog
 from tracewatch_analytics.query.language import Query
 from tracewatch_analytics.query.planning import all_time, plan
@@ -29,15 +35,13 @@ async def backfill(
         some = LatePrices.look_up(book, priced[first : first + MAX_LATE_MODELS])
         await _store(clickhouse, some, project_id)
     priced_calls = sum(calls.pop(names) for names in priced)
-    return priced_calls, list(dict.fromkeys(model for model, _ in calls))
+    return priced_calls, list(dict.fromkeys(model for model, _, _ in calls))
 
 
-async def _survey(
-    clickhouse: ClickHouse, event: catalog.Event, project_id: str
-) -> Counter[tuple[str, str]]:
+async def _survey(clickhouse: ClickHouse, event: catalog.Event, project_id: str) -> Counter[Names]:
     survey = render_survey(plan(Query(all_time(project_id), event, ())), MAX_MODELS_SURVEYED)
     found = await clickhouse.query(survey.sql, survey.parameters)
-    return Counter({(model, provider): calls for model, provider, calls in found})
+    return Counter({(model, provider, tier): calls for model, provider, tier, calls in found})
 
 
 async def _store(clickhouse: ClickHouse, prices: LatePrices, project_id: str) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from tracewatch_analytics.prices.names import spellings
-from tracewatch_analytics.prices.tariffs import Rate, Tariff
+from tracewatch_analytics.prices.names import is_local, spellings
+from tracewatch_analytics.prices.tariffs import Call, Rate, Tariff
 
 if TYPE_CHECKING:
     from tracewatch_analytics.prices.public_list import PublicList
@@ -20,25 +20,15 @@ class PriceBook:
         self.own = own
         self.tariff = lru_cache(REMEMBERED_NAMES)(self._find)
 
-    def cost(
-        self,
-        model: str,
-        provider: str,
-        at: float,
-        input_tokens: int,
-        output_tokens: int,
-        cache_read_tokens: int,
-        cache_write_tokens: int,
-    ) -> float | None:
-        """US dollars for one call at `at` epoch seconds, whose input includes its cached tokens."""
-        tariff = self.tariff(model, provider)
-        if tariff is None:
-            return None
-        rate = tariff.rate_for(at, input_tokens)
-        return rate.charge(input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)
+    def cost(self, call: Call) -> float | None:
+        """In US dollars."""
+        tariff = self.tariff(call.model, call.provider, call.service_tier)
+        return tariff.rate_for(call.at, call.input).charge(call) if tariff else None
 
-    def _find(self, model: str, provider: str) -> Tariff | None:
+    def _find(self, model: str, provider: str, service_tier: str = "") -> Tariff | None:
         for name, _ in spellings(model):
             if name in self.own:
                 return Tariff(name, "", (self.own[name],))
-        return self.public.find(model, provider)
+        return (
+            None if is_local(model, provider) else self.public.find(model, provider, service_tier)
+        )

@@ -3,57 +3,51 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Self
+from typing import Self
 
 from tracewatch_analytics.prices.book import PriceBook
-from tracewatch_analytics.prices.tariffs import SECONDS_PER_DAY, TOKENS_PER_RATE, Rate, Tariff
+from tracewatch_analytics.prices.tariffs import SECONDS_PER_DAY, TOKENS_PER_RATE, Call, Rate, Tariff
 from tracewatch_analytics.storage.parameters import Parameters
 
 # Each adds branches to the SQL. Any more wait for a backfill.
 MAX_LATE_MODELS = 50
 
+# A model, its provider and its service tier, as the calls name them.
+Names = tuple[str, str, str]
+# Where each field of a `Call` is found.
+Columns = Mapping[str, str]
 
-class Call(NamedTuple):
-    """Where a model call's facts are found."""
-
-    model: str
-    provider: str
-    at: str
-    input: str
-    output: str
-    cache_read: str
-    cache_write: str
-
-
-GENERATION = Call(
-    "model",
-    "provider",
-    "timestamp",
-    *(f"ifNull({kind}_tokens, 0)" for kind in ("input", "output", "cache_read", "cache_write")),
-)
+COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+GENERATION: Columns = {
+    **{name: name for name in ("model", "provider", "service_tier")},
+    **{name: f"ifNull({name}_tokens, 0)" for name in COUNTS},
+    "at": "timestamp",
+}
 UNPRICED_GENERATION = (
     "estimated_cost_usd IS NULL AND (input_tokens IS NOT NULL OR output_tokens IS NOT NULL)"
 )
 CALLS_OF_A_TRACE = "unpriced_calls"
-LISTED_CALL = Call(*(f"call.{name}" for name in Call._fields))
+# In the order of `Rate.amounts`.
+_AMOUNTS = """(greatest({input} - {cache_read} - {cache_write}, 0),
+    {output}, {cache_read}, {cache_write}, {cache_write_1h}, 1)"""
+LISTED_CALL: Columns = {name: f"call.{name}" for name in Call._fields}
 
 
 @dataclass(frozen=True)
 class LatePrices:
     """What became of the models that a survey found without a stored cost."""
 
-    # By model and provider, as the calls name them.
-    tariffs: Mapping[tuple[str, str], Tariff]
+    tariffs: Mapping[Names, Tariff]
     # They have a price, but there were too many.
     deferred: frozenset[str]
     fetched_at: datetime
 
     @classmethod
-    def look_up(cls, book: PriceBook, surveyed: Iterable[tuple[str, str]]) -> Self:
+    def look_up(cls, book: PriceBook, surveyed: Iterable[Names]) -> Self:
         priced = [(names, tariff) for names in surveyed if (tariff := book.tariff(*names))]
         return cls(
             tariffs=dict(priced[:MAX_LATE_MODELS]),
-            deferred=frozenset(model for (model, _), _ in priced[MAX_LATE_MODELS:]),
+            deferred=frozenset(model for (model, _, _), _ in priced[MAX_LATE_MODELS:]),
             fetched_at=book.public.fetched_at,
         )
 
@@ -63,8 +57,8 @@ class LateSql:
 
     def __init__(self, prices: LatePrices, bind: Parameters) -> None:
         self._tariffs = {
-            (bind(model, "String"), bind(provider, "String")): tariff
-            for (model, provider), tariff in prices.tariffs.items()
+            tuple(bind(name, "String") for name in names): tariff
+            for names, tariff in prices.tariffs.items()
         }
 
     @property
@@ -100,33 +94,33 @@ class LateSql:
         late = f"arraySum(call -> call.input + call.output, {self.priced_calls})"
         return f"cost_priced_tokens + {late}"
 
-    def _has_price(self, call: Call) -> str:
+    def _has_price(self, call: Columns) -> str:
         return f"({' OR '.join(_is_of(call, *names) for names in self._tariffs)})"
 
-    def _usd(self, call: Call) -> str:
+    def _usd(self, call: Columns) -> str:
         branches = [
             f"{' AND '.join([_is_of(call, *names), *_applies(rate, call)])}, {_per_million(rate)}"
             for names, tariff in self._tariffs.items()
             for rate in tariff.rates
         ]
         rates = f"multiIf({', '.join(branches)}, {_per_million(Rate(0, 0, 0, 0))})"
-        uncached = f"greatest({call.input} - {call.cache_read} - {call.cache_write}, 0)"
-        amounts = f"({uncached}, {call.output}, {call.cache_read}, {call.cache_write}, 1)"
+        amounts = _AMOUNTS.format_map(call)
         return f"dotProduct({rates}, {amounts}) / {TOKENS_PER_RATE}"
 
 
-def _is_of(call: Call, model: str, provider: str) -> str:
-    return f"{call.model} = {model} AND {call.provider} = {provider}"
+def _is_of(call: Columns, *names: str) -> str:
+    columns = call["model"], call["provider"], call["service_tier"]
+    return " AND ".join(f"{column} = {name}" for column, name in zip(columns, names, strict=True))
 
 
-def _applies(rate: Rate, call: Call) -> Iterable[str]:
-    second = f"toInt64({call.at})"
+def _applies(rate: Rate, call: Columns) -> Iterable[str]:
+    second = f"toInt64({call['at']})"
     if rate.since is not None:
         yield f"{second} >= {rate.since}"
     if rate.daily is not None:
         yield f"positiveModulo({second} - {rate.daily[0]}, {SECONDS_PER_DAY}) < {rate.daily[1]}"
     if rate.above_input_tokens is not None:
-        yield f"{call.input} > {rate.above_input_tokens}"
+        yield f"{call['input']} > {rate.above_input_tokens}"
 
 
 def _per_million(rate: Rate) -> str:

@@ -15,6 +15,21 @@ BEDROCK_REGION = re.compile(r"^(us|us-gov|eu|apac|au|ca|jp|global)\.")
 SUFFIX = re.compile(
     r"(-v\d+(:\d+)?|:\d+|@\w+|[-:]latest|-20\d\d-?\d\d-?\d\d|-\d\d-\d\d|-0\d{2,3})$"
 )
+# Programs that serve a model on one's own machine, as a provider or as a prefix of the model.
+LOCAL_SERVER = re.compile(
+    r"(ollama|(hosted[_-])?vllm|lm[_ -]?studio|llama[_.-]?cpp|llamafile|local([_-]?ai)?|sglang|mlx)"
+    r"([_./:-]|$)"
+)
+# Ollama's size tag, as in "deepseek-r1:7b", and a file of weights.
+LOCAL_NAME = re.compile(r"^[^:]+:\d[\d.x]*[bm]\b|[.-]gguf\b")
+
+
+def is_local(model: str, provider: str) -> bool:
+    """Whoever runs a model themselves does not pay its maker's price."""
+    name = model[:MAX_NAME_LENGTH].lower()
+    return bool(
+        LOCAL_SERVER.match(provider.lower()) or LOCAL_SERVER.match(name) or LOCAL_NAME.search(name)
+    )
 
 
 def spellings(model: str) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -33,6 +48,11 @@ def spellings(model: str) -> Iterator[tuple[str, tuple[str, ...]]]:
             return
         providers = (*providers, name[: prefix.end() - 1])
         name = name[prefix.end() :]
+
+
+def plainest(model: str) -> str:
+    """The name without any route, region, date or version."""
+    return [model, *(name for name, _ in spellings(model))][-1]
 
 
 def _without_suffixes(name: str) -> Iterator[str]:

@@ -2,23 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
-from decimal import Decimal
+from datetime import UTC, datetime
 from functools import lru_cache, partial
+from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from genai_prices import data_snapshot, types
 from pydantic import ValidationError
 
+from tracewatch_analytics.prices.listed_rates import flatten
 from tracewatch_analytics.prices.names import spellings
-from tracewatch_analytics.prices.tariffs import MAX_RATE, SECONDS_PER_DAY, Rate, Tariff
+from tracewatch_analytics.prices.tariffs import MAX_RATE, Tariff
 from tracewatch_common.errors import InvalidInput
 
-Price = Decimal | types.TieredPrices | None
-Constraint = types.StartDateConstraint | types.TimeOfDateConstraint | None
+Model = TypeVar("Model")
 
 # A key or an index. Pydantic's path to a fault also holds the names of types.
 JSON_STEP = re.compile(r"(?!decimal$)[a-z_\d]+")
@@ -42,22 +42,25 @@ class PublicList:
 
     @classmethod
     def parse(cls, content: bytes, fetched_at: datetime) -> Self:
-        """Reads the JSON that the library's makers publish."""
+        """Reads the JSON that the library's makers publish, and lays it over the bundled list."""
         try:
             providers = _read_providers(json.loads(content))
             for provider in providers:
                 _try_out(provider)
         except (ValueError, TypeError, RecursionError, re.error) as error:
             raise InvalidInput(f"That is not a genai-prices list: {_reason(error)}") from None
-        return cls(providers, fetched_at, downloaded=True)
+        bundled = {each.id: each for each in data_snapshot.get_snapshot().providers}
+        for provider in providers:
+            bundled[provider.id] = _extend_provider(bundled.get(provider.id), provider)
+        return cls(list(bundled.values()), fetched_at, downloaded=True)
 
-    def find(self, model: str, provider: str) -> Tariff | None:
+    def find(self, model: str, provider: str, service_tier: str) -> Tariff | None:
         # The Vercel AI SDK reports "openai.chat", and OpenTelemetry "aws.bedrock".
         reported = (provider, provider.partition(".")[0].replace("_", "-")) if provider else ()
         for name, prefixes in spellings(model):
             for seller in self._sellers(name, (*reported, *prefixes)):
                 listed = seller.find_model(name, all_providers=self._providers)
-                if listed and (rates := _flatten(listed)):
+                if listed and (rates := flatten(listed, service_tier)):
                     return Tariff(listed.id, seller.id, rates)
         return None
 
@@ -70,14 +73,45 @@ class PublicList:
         return {seller.id: seller for seller in sellers if seller}.values()
 
 
-def _read_providers(published: Any) -> list[types.Provider]:
+def combine(older: bytes, newer: bytes) -> bytes:
+    """Two valid lists as one, in which the newer has the last word on each of its models."""
+    providers = {each["id"]: each for each in _listed_providers(json.loads(older))}
+    for provider in _listed_providers(json.loads(newer)):
+        known = providers.get(provider["id"], {})
+        models = _overlay(known.get("models", []), provider.get("models", []), itemgetter("id"))
+        providers[provider["id"]] = known | provider | {"models": models}
+    return json.dumps(list(providers.values())).encode()
+
+
+def _extend_provider(known: types.Provider | None, newer: types.Provider) -> types.Provider:
+    if known is None:
+        return newer
+    stated = {name: value for name, value in vars(newer).items() if value is not None}
+    stated["models"] = _overlay(known.models, newer.models, attrgetter("id"))
+    return replace(known, **stated)
+
+
+def _overlay(older: list[Model], newer: list[Model], id_of: Callable[[Model], str]) -> list[Model]:
+    """The first model to match a name wins, so a new one goes first and a known one stays put."""
+    changed, known = {id_of(model): model for model in newer}, set(map(id_of, older))
+    if known <= changed.keys():
+        return newer
+    added = [model for model in newer if id_of(model) not in known]
+    return added + [changed.get(id_of(model), model) for model in older]
+
+
+def _listed_providers(published: Any) -> list[Any]:
     match published:
         case {"providers": [*listed]} | [*listed] if listed:
-            # Extractors read providers' responses, which we never see.
-            bare = [{**entry, "extractors": None} for entry in listed]
-            # The library's only public way in downloads the list itself, and cannot store it.
-            return types._providers_from_raw(bare)
+            return listed
     raise ValueError("it lists no providers")
+
+
+def _read_providers(published: Any) -> list[types.Provider]:
+    # Extractors read providers' responses, which we never see.
+    bare = [{**entry, "extractors": None} for entry in _listed_providers(published)]
+    # The library's only public way in downloads the list itself, and cannot store it.
+    return types._providers_from_raw(bare)
 
 
 def _reason(error: Exception) -> str:
@@ -96,59 +130,7 @@ def _try_out(provider: types.Provider) -> None:
     for pattern in filter(None, patterns):
         pattern.is_match("")
     for model in provider.models:
-        for rate in _flatten(model):
+        tiers = {"", *(tier for each in model.price_variants or () for tier in each.when.values())}
+        for rate in (rate for tier in tiers for rate in flatten(model, tier)):
             if not all(0 <= usd <= MAX_RATE for usd in rate.amounts):
                 raise ValueError(f"a price of {model.id} is out of range")
-
-
-def _flatten(model: types.ModelInfo) -> tuple[Rate, ...]:
-    """Empty for a model that is not sold by the token: it is unpriced rather than free."""
-    if model.id.endswith(":free"):
-        return (Rate(0, 0, 0, 0),)
-    periods: list[tuple[Constraint, types.ModelPrice]]
-    if isinstance(model.prices, types.ModelPrice):
-        periods = [(None, model.prices)]
-    else:
-        # Later entries win, and the first is also the fallback.
-        periods = [(period.constraint, period.prices) for period in reversed(model.prices)]
-        if periods and periods[-1][0] is not None:
-            periods.append((None, periods[-1][1]))
-    if any(prices.input_mtok is None and prices.output_mtok is None for _, prices in periods):
-        return ()
-    return tuple(_limit(rate, when) for when, prices in periods for rate in _tiers(prices))
-
-
-def _tiers(prices: types.ModelPrice) -> Iterator[Rate]:
-    per_token = (
-        prices.input_mtok,
-        prices.output_mtok,
-        prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
-        prices.input_mtok if prices.cache_write_mtok is None else prices.cache_write_mtok,
-    )
-    tiered = [price for price in per_token if isinstance(price, types.TieredPrices)]
-    starts = sorted({tier.start for price in tiered for tier in price.tiers}, reverse=True)
-    for start in (*starts, None):
-        full, output, cache_read, cache_write = (_in_tier(price, start) for price in per_token)
-        per_call = _in_tier(prices.requests_kcount, start) / 1000
-        yield Rate(full, output, cache_read, cache_write, per_call, above_input_tokens=start)
-
-
-def _in_tier(price: Price, start: int | None) -> float:
-    if not isinstance(price, types.TieredPrices):
-        return float(price or 0)
-    reached = [tier.price for tier in price.tiers if start is not None and tier.start <= start]
-    return float(reached[-1] if reached else price.base)
-
-
-def _limit(rate: Rate, when: Constraint) -> Rate:
-    if isinstance(when, types.StartDateConstraint):
-        return replace(rate, since=int(datetime.combine(when.start_date, time(), UTC).timestamp()))
-    if isinstance(when, types.TimeOfDateConstraint):
-        start, end = _second_of_day(when.start_time), _second_of_day(when.end_time)
-        return replace(rate, daily=(start, (end - start) % SECONDS_PER_DAY))
-    return rate
-
-
-def _second_of_day(moment: time) -> int:
-    on_some_day = datetime.combine(date(2000, 1, 1), moment, moment.tzinfo or UTC)
-    return int(on_some_day.timestamp()) % SECONDS_PER_DAY

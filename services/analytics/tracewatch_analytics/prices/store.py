@@ -64,9 +64,12 @@ class PriceStore:
         await self._expire()
 
     async def replace_public(self, content: bytes) -> None:
-        values = {"content": content, "fetched_at": self._clock()}
+        """Models that `content` does not list keep the prices that they have."""
         await asyncio.to_thread(_parse, content, self._clock())
         async with self._database.write() as connection:
+            if older := await connection.scalar(select(price_lists.c.content).with_for_update()):
+                content = await asyncio.to_thread(_combine, older, content, self._clock())
+            values = {"content": content, "fetched_at": self._clock()}
             await connection.execute(
                 upsert(connection, price_lists)
                 .values(name=PUBLIC, **values)
@@ -107,6 +110,12 @@ def _parse(content: bytes, fetched_at: datetime) -> "PublicList":
     from tracewatch_analytics.prices.public_list import PublicList
 
     return PublicList.parse(content, fetched_at)
+
+
+def _combine(older: bytes, newer: bytes, now: datetime) -> bytes:
+    from tracewatch_analytics.prices.public_list import combine
+
+    return combine(older, newer) if _load_stored(older, now).downloaded else newer
 
 
 def _load_stored(content: bytes, fetched_at: datetime) -> "PublicList":

@@ -1,11 +1,28 @@
 """A model's prices as a flat list of rates, which Python and SQL can both apply."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 SECONDS_PER_DAY = 86_400
 TOKENS_PER_RATE = 1_000_000
 # A dollar a token: anything dearer is a slip of the unit.
 MAX_RATE = 1_000_000
+
+
+class Call(NamedTuple):
+    """What decides the price of one model call. Its input includes the cached tokens."""
+
+    model: str
+    provider: str
+    # Epoch seconds.
+    at: int
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+    # The part of `cache_write` that is kept for an hour.
+    cache_write_1h: int = 0
+    service_tier: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +34,8 @@ class Rate:
     cache_read: float
     cache_write: float
     per_call: float = 0.0
+    # What a cache write costs on top when it is kept for an hour.
+    hour_surcharge: float = 0.0
     # Epoch seconds.
     since: int | None = None
     # Start and length in seconds of the hours in which it applies, which may pass midnight UTC.
@@ -26,9 +45,9 @@ class Rate:
 
     @property
     def amounts(self) -> tuple[float, ...]:
-        """Per million uncached, output, cache-read and cache-written tokens, and calls."""
-        per_million_calls = self.per_call * TOKENS_PER_RATE
-        return self.input, self.output, self.cache_read, self.cache_write, per_million_calls
+        """Per million uncached, output, read, written and one-hour tokens, or calls."""
+        of_tokens = self.input, self.output, self.cache_read, self.cache_write, self.hour_surcharge
+        return *of_tokens, self.per_call * TOKENS_PER_RATE
 
     def applies(self, at: float, input_tokens: int) -> bool:
         return (
@@ -37,14 +56,13 @@ class Rate:
             and (self.above_input_tokens is None or input_tokens > self.above_input_tokens)
         )
 
-    def charge(
-        self, input_tokens: int, output_tokens: int, cache_read: int, cache_write: int
-    ) -> float:
+    def charge(self, call: Call) -> float:
         per_million = (
-            max(input_tokens - cache_read - cache_write, 0) * self.input
-            + output_tokens * self.output
-            + cache_read * self.cache_read
-            + cache_write * self.cache_write
+            max(call.input - call.cache_read - call.cache_write, 0) * self.input
+            + call.output * self.output
+            + call.cache_read * self.cache_read
+            + call.cache_write * self.cache_write
+            + call.cache_write_1h * self.hour_surcharge
         )
         return per_million / TOKENS_PER_RATE + self.per_call
 

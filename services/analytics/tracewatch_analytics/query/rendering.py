@@ -61,14 +61,16 @@ def render_survey(plan: Plan, limit: int) -> Statement:
     where = _conditions(plan, bind)
     if plan.event is catalog.TRACES:
         calls = f"""(
-            SELECT {CALLS_OF_A_TRACE}.model AS models, {CALLS_OF_A_TRACE}.provider AS providers
+            SELECT {CALLS_OF_A_TRACE}.model AS models, {CALLS_OF_A_TRACE}.provider AS providers,
+                {CALLS_OF_A_TRACE}.service_tier AS tiers
             FROM {_source(plan)} WHERE {where} AND notEmpty({CALLS_OF_A_TRACE})
-        ) ARRAY JOIN models AS model, providers AS provider"""
+        ) ARRAY JOIN models AS model, providers AS provider, tiers AS service_tier"""
     else:
         calls = f"{_source(plan)} WHERE {where} AND {UNPRICED_GENERATION}"
-    sql = f"""SELECT model, provider, count() AS calls FROM {calls}
-        GROUP BY model, provider ORDER BY calls DESC, model, provider LIMIT {limit}"""
-    return Statement(sql, bind.values, ("model", "provider", "calls"))
+    sql = f"""SELECT model, provider, service_tier, count() AS calls FROM {calls}
+        GROUP BY model, provider, service_tier
+        ORDER BY calls DESC, model, provider, service_tier LIMIT {limit}"""
+    return Statement(sql, bind.values, ("model", "provider", "service_tier", "calls"))
 
 
 def _source(plan: Plan) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from tracewatch_analytics.prices.late import LatePrices
+from tracewatch_analytics.prices.late import LatePrices, Names
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.query.language import Query
 from tracewatch_analytics.query.planning import Plan, joined_query, plan
@@ -78,14 +78,14 @@ class Engine:
         if not running.cancelled():
             running.exception()  # Nobody may be waiting for it any more.
 
-    async def _survey(self, query: Query, deadline: float) -> list[tuple[str, str]]:
-        """The model and provider of calls that a cost measure would have to price now."""
+    async def _survey(self, query: Query, deadline: float) -> list[Names]:
+        """The names of the calls that a cost measure would have to price now."""
         if query.cost_measure is None:
             return []
         found = await self.fetch(render_survey(plan(query), MAX_MODELS_SURVEYED), deadline)
-        return [(row["model"], row["provider"]) for row in found]
+        return [(row["model"], row["provider"], row["service_tier"]) for row in found]
 
-    async def _plan(self, query: Query, unpriced: Sequence[tuple[str, str]]) -> Plan:
+    async def _plan(self, query: Query, unpriced: Sequence[Names]) -> Plan:
         if query.cost_measure is None:
             return plan(query)
         book = await self._prices.book()

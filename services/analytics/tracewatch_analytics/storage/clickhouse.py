@@ -18,7 +18,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tracewatch_analytics.storage import full_disk
 from tracewatch_analytics.storage.parameters import with_literals
-from tracewatch_analytics.storage.schema import create_statements
+from tracewatch_analytics.storage.schema import create_statements, upgrade_statements
 from tracewatch_common.background import repeating
 from tracewatch_common.errors import InvalidInput, SetupError, TimedOut, Unavailable
 from tracewatch_common.settings import EnvironmentSettings, Settings
@@ -235,18 +235,25 @@ async def open_clickhouse(settings: Settings) -> AsyncIterator[ClickHouse]:
         embedded_in=folder,
     )
     try:
-        await _create_tables(clickhouse, create_statements(on_server=bool(url), cluster=cluster))
-        if folder:
-            full_disk.remove_unwritten_parts(folder)
+        await _prepare_tables(clickhouse, cluster)
         async with nullcontext() if url else repeating("Watching merges", clickhouse.watch_merges):
             yield clickhouse
     finally:
         await asyncio.to_thread(clickhouse.close)
 
 
-async def _create_tables(clickhouse: ClickHouse, statements: Sequence[str]) -> None:
+async def _prepare_tables(clickhouse: ClickHouse, cluster: str | None) -> None:
+    folder = clickhouse.embedded_in
     try:
-        for statement in statements:
+        for statement in create_statements(on_server=folder is None, cluster=cluster):
+            await clickhouse.command(statement)
+        if folder:
+            full_disk.remove_unwritten_parts(folder)
+        columns = await clickhouse.query(
+            "SELECT table, name FROM system.columns WHERE database = currentDatabase()",
+            lane="writes",
+        )
+        for statement in upgrade_statements({(table, name) for table, name in columns}, cluster):
             await clickhouse.command(statement)
     except (ClickHouseError, TimedOut, Unavailable, ValueError) as error:
         reason = str(error).partition("\n")[0]

@@ -5,6 +5,7 @@ are deleted by `position` and written again as a set. `timestamp` is the second 
 or span began. Partitions are days of arrival, which retention drops whole.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 
@@ -36,6 +37,10 @@ _FROM_A_TRACE = f"""{_EVERY_EVENT},{_POSITION},
     release LowCardinality(String),
     environment LowCardinality(String)"""
 
+UNPRICED_CALLS = """Array(Tuple(
+    model String, provider String, at DateTime('UTC'), input UInt64, output UInt64,
+    cache_read UInt64, cache_write UInt64, cache_write_1h UInt64, service_tier String))"""
+
 TRACES = Table(
     "traces",
     f"""{_FROM_A_TRACE},
@@ -49,16 +54,15 @@ TRACES = Table(
     output_tokens Nullable(UInt64),
     estimated_cost_usd Nullable(Float64),
     cost_priced_tokens UInt64,
-    unpriced_calls Array(Tuple(
-        model String, provider String, at DateTime('UTC'),
-        input UInt64, output UInt64, cache_read UInt64, cache_write UInt64
-    )),
+    unpriced_calls {UNPRICED_CALLS},
     span_count UInt32,
     tool_count UInt32,
     generation_count UInt32,
     generations_with_usage UInt32,
     generations_with_model UInt32,
-    generations_with_provider UInt32""",
+    generations_with_provider UInt32,
+    sender LowCardinality(String),
+    has_text Nullable(UInt8)""",
     order_by="project_id, timestamp, started_at_us, position",
 )
 
@@ -78,7 +82,9 @@ GENERATIONS = Table(
     output_tokens Nullable(UInt64),
     cache_read_tokens Nullable(UInt64),
     cache_write_tokens Nullable(UInt64),
+    cache_write_1h_tokens Nullable(UInt64),
     reasoning_tokens Nullable(UInt64),
+    service_tier LowCardinality(String),
     estimated_cost_usd Nullable(Float64)""",
     order_by="project_id, timestamp",
 )
@@ -122,7 +128,8 @@ DOCUMENTS = Table(
     received_at DateTime('UTC') CODEC(ZSTD),
     input_preview String CODEC(ZSTD),
     output_preview String CODEC(ZSTD),
-    document String CODEC(ZSTD)""",
+    document String CODEC(ZSTD),
+    version UInt8""",
     order_by="project_id, agent_name, position",
     # Reading one trace reads its granule, so granules are small. Merging large parts would
     # compress the same text again and again.
@@ -133,6 +140,20 @@ DOCUMENTS = Table(
 
 TRACE_EVENT_TABLES = (GENERATIONS, TOOL_CALLS, SPAN_ERRORS, TRACES)
 EVENT_TABLES = (*TRACE_EVENT_TABLES, ISSUE_EVENTS)
+
+# What brings a table of an earlier release up to date, by the column that it adds last.
+UPGRADES = {
+    (TRACES.name, "has_text"): (
+        f"MODIFY COLUMN unpriced_calls {UNPRICED_CALLS}",
+        "ADD COLUMN IF NOT EXISTS sender LowCardinality(String)",
+        "ADD COLUMN IF NOT EXISTS has_text Nullable(UInt8)",
+    ),
+    (GENERATIONS.name, "service_tier"): (
+        "ADD COLUMN IF NOT EXISTS cache_write_1h_tokens Nullable(UInt64)",
+        "ADD COLUMN IF NOT EXISTS service_tier LowCardinality(String)",
+    ),
+    (DOCUMENTS.name, "version"): ("ADD COLUMN IF NOT EXISTS version UInt8",),
+}
 
 # The inbox forgets a trace once it is inserted, so inserts and merges must survive a power cut.
 _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
@@ -156,3 +177,14 @@ def create_statements(*, on_server: bool, cluster: str | None = None) -> list[st
         SETTINGS {settings}"""
 
     return [create(table) for table in (DOCUMENTS, *EVENT_TABLES)]
+
+
+def upgrade_statements(columns: Collection[tuple[str, str]], cluster: str | None) -> list[str]:
+    """Takes each table's name with each of its columns. Each statement may be run again."""
+    on_cluster = f" ON CLUSTER '{cluster}'" if cluster else ""
+    return [
+        f"ALTER TABLE {table}{on_cluster} {change}"
+        for (table, column), changes in UPGRADES.items()
+        if (table, column) not in columns
+        for change in changes
+    ]

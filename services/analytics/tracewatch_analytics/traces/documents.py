@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from tracewatch_analytics.otlp.assembly import merge
+from tracewatch_analytics.conversation.previews import previews_in
+from tracewatch_analytics.otlp.merging import merge
 from tracewatch_analytics.storage.clickhouse import ClickHouse
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import TraceState, inbox, ledger
-from tracewatch_analytics.traces.trace import decode_document, encode_document
+from tracewatch_analytics.traces.opening import decode_current
+from tracewatch_analytics.traces.trace import DOCUMENT_VERSION, encode_document
+from tracewatch_common.errors import NotFound
 
 # A project, an agent and a position: the key of the documents table.
 Address = tuple[str, str, int]
+
+DOCUMENTS_AT_ONCE = 50
 
 
 class Located(NamedTuple):
@@ -57,6 +62,22 @@ async def fetch(stores: Stores, project_id: str, located: Sequence[Located]) -> 
     return [found[where.trace_id] for where in located if where.trace_id in found]
 
 
+async def require_document(stores: Stores, project_id: str, trace_id: str) -> Found:
+    found = await fetch(stores, project_id, await locate(stores, project_id, [trace_id]))
+    if not found:
+        raise NotFound("Trace not found")
+    return found[0]
+
+
+async def read_every_part(stores: Stores, project_id: str, trace_id: str) -> list[bytes]:
+    """The loaded document and then what waits. That is read first, as it can only move on."""
+    waiting = select(inbox.c.document).filter_by(project_id=project_id, trace_id=trace_id)
+    async with stores.database.read() as connection:
+        pieces = list(await connection.scalars(waiting.order_by(inbox.c.id)))
+    loaded = [where for where in await locate(stores, project_id, [trace_id]) if where.position]
+    return [found.document for found in await fetch(stores, project_id, loaded)] + pieces
+
+
 async def read_documents(
     clickhouse: ClickHouse, addresses: Collection[Address]
 ) -> dict[int, bytes]:
@@ -67,8 +88,16 @@ async def read_documents(
 async def read_previews(
     clickhouse: ClickHouse, addresses: Collection[Address]
 ) -> dict[int, tuple[str, str]]:
-    rows = await _read_columns(clickhouse, "input_preview, output_preview", addresses)
-    return {position: (asked, answered) for position, asked, answered in rows}
+    """Those that an earlier release stored are made again from their documents."""
+    rows = await _read_columns(clickhouse, "input_preview, output_preview, version", addresses)
+    previews = {position: (asked, answered) for position, asked, answered, _ in rows}
+    stale = {position for position, *_, version in rows if version < DOCUMENT_VERSION}
+    outdated = [address for address in addresses if address[2] in stale]
+    for first in range(0, len(outdated), DOCUMENTS_AT_ONCE):
+        some = await read_documents(clickhouse, outdated[first : first + DOCUMENTS_AT_ONCE])
+        made = await asyncio.to_thread(list, map(previews_in, some.values()))
+        previews.update(zip(some, made, strict=True))
+    return previews
 
 
 async def _read_columns(
@@ -126,4 +155,4 @@ async def _read_waiting(
 def _join(pieces: Sequence[bytes]) -> bytes:
     if len(pieces) == 1:
         return pieces[0]
-    return encode_document(merge([decode_document(piece) for piece in pieces]))
+    return encode_document(merge([decode_current(piece) for piece in pieces]))

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from tracewatch.traces.v1 import trace_pb2 as pb
-from tracewatch_analytics.traces.trace import Span, Trace
+from tracewatch_analytics.traces.trace import Span, Trace, Usage
 from tracewatch_analytics.traces.tree import parents_of
 from tracewatch_common.clock import to_timestamp
 
@@ -38,9 +38,15 @@ def _span_message(span: Span, parent_id: str | None) -> pb.Span:
         model=span.model,
         provider=span.provider,
         tool_name=span.tool_name,
-        usage=pb.Usage(**msgspec.structs.asdict(span.usage)) if span.usage else None,
+        usage=_usage_message(span.usage) if span.usage else None,
         attributes=_json(span.attributes),
     )
+
+
+def _usage_message(usage: Usage) -> pb.Usage:
+    """With its total, a usage that is sent again is known to include its cached tokens."""
+    counts = [count for count in (usage.input_tokens, usage.output_tokens) if count is not None]
+    return pb.Usage(**msgspec.structs.asdict(usage), total_tokens=sum(counts) if counts else None)
 
 
 def _step_fields(step: Trace | Span) -> dict[str, Any]:

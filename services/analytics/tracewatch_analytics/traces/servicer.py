@@ -1,23 +1,21 @@
 import asyncio
 
-import msgspec
 from sqlalchemy import select
 
 from tracewatch.traces.v1 import traces_pb2 as pb
-from tracewatch.traces.v1.trace_pb2 import TraceStats
 from tracewatch.traces.v1.traces_pb2_grpc import TraceServiceServicer
-from tracewatch_analytics.loading.rows import Origin, Rows
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.storage.tables import agents
 from tracewatch_analytics.traces import erasure
-from tracewatch_analytics.traces.documents import fetch, locate
-from tracewatch_analytics.traces.listing import list_traces, read_stats, to_stats
+from tracewatch_analytics.traces.documents import require_document
+from tracewatch_analytics.traces.listing import list_traces
 from tracewatch_analytics.traces.messages import to_message
-from tracewatch_analytics.traces.trace import Trace, decode_document
+from tracewatch_analytics.traces.opening import open_document
+from tracewatch_analytics.traces.stats import stats_of
 from tracewatch_common.background import Wakeup
 from tracewatch_common.clock import to_microseconds
-from tracewatch_common.errors import InvalidInput, NotFound
+from tracewatch_common.errors import InvalidInput
 from tracewatch_common.guard import Context
 
 
@@ -33,13 +31,10 @@ class TraceServicer(TraceServiceServicer):
         return await list_traces(self._stores, request)
 
     async def GetTrace(self, request: pb.GetTraceRequest, context: Context) -> pb.GetTraceResponse:
-        located = await locate(self._stores, request.project_id, [request.trace_id])
-        found = await fetch(self._stores, request.project_id, located)
-        if not found:
-            raise NotFound("Trace not found")
-        [(where, document)] = found
-        trace = await asyncio.to_thread(decode_document, document)
-        stats = await self._stats(request.project_id, where.position, trace)
+        found = await require_document(self._stores, request.project_id, request.trace_id)
+        trace = await asyncio.to_thread(open_document, found.document)
+        started_at = to_microseconds(trace.started_at)
+        stats = await stats_of(self._stores, self._prices, request.project_id, found, started_at)
         return await asyncio.to_thread(lambda: pb.GetTraceResponse(trace=to_message(trace, stats)))
 
     async def ListAgentNames(
@@ -74,14 +69,3 @@ class TraceServicer(TraceServiceServicer):
         if request.forget_ids:
             await erasure.forget_erased(self._stores, request.project_id, request.trace_ids)
         return pb.DeleteTracesResponse()
-
-    async def _stats(self, project_id: str, position: int | None, trace: Trace) -> TraceStats:
-        """The stored totals or, for a trace that is still on its way, those it will have."""
-        started_at = to_microseconds(trace.started_at)
-        if position and (
-            stored := await read_stats(self._stores, project_id, position, started_at)
-        ):
-            return stored
-        origin = Origin(project_id, 0, 0, "", "")
-        row = await asyncio.to_thread(Rows().add, trace, b"", origin, await self._prices.book())
-        return to_stats(msgspec.structs.asdict(row))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tracewatch_analytics.traces.duplicates import without_duplicate_calls
 from tracewatch_analytics.traces.trace import Span, Trace, Usage
 from tracewatch_analytics.traces.tree import parents_of
 
@@ -13,37 +14,39 @@ class Counted(NamedTuple):
     summaries: list[Span]
 
 
-class _Beneath:
-    """What has been counted under one span."""
+class _Sum(NamedTuple):
+    calls: int = 0
+    reports: int = 0
+    input: int = 0
+    output: int = 0
+    cached: int = 0
 
-    __slots__ = ("cached", "has_call", "has_usage", "input", "output")
-
-    def __init__(self) -> None:
-        self.has_call = self.has_usage = False
-        self.input = self.output = self.cached = 0
-
-    def add(self, other: "_Beneath") -> None:
-        self.has_call |= other.has_call
-        self.has_usage |= other.has_usage
-        self.input += other.input
-        self.output += other.output
-        self.cached += other.cached
-
-    def add_usage(self, usage: Usage | None) -> None:
-        if usage is not None:
-            self.has_usage = True
-            self.input += usage.input_tokens or 0
-            self.output += usage.output_tokens or 0
-            self.cached += usage.cache_read_input_tokens or 0
-            self.cached += usage.cache_creation_input_tokens or 0
+    def plus(self, other: "_Sum") -> "_Sum":
+        return _Sum(*map(int.__add__, self, other))
 
     def is_repeated_by(self, usage: Usage | None) -> bool:
-        return (
-            self.has_usage
-            and usage is not None
-            and usage.input_tokens in (None, self.input, self.input - self.cached)
-            and usage.output_tokens in (None, self.output)
-        )
+        if not self.reports or usage is None:
+            return False
+        # An instrumentor may or may not have added the cached tokens to the input.
+        inputs = (None, self.input, self.input - self.cached, self.input + usage.cached_tokens)
+        return usage.input_tokens in inputs and usage.output_tokens in (None, self.output)
+
+
+class _Beneath(NamedTuple):
+    """What has been counted under one span."""
+
+    whole: _Sum = _Sum()
+    # Without what ran inside tools, which some frameworks put under the call that asked for them.
+    direct: _Sum = _Sum()
+    # The newest call among the direct ones.
+    call: Span | None = None
+
+    def plus(self, other: "_Beneath") -> "_Beneath":
+        sums = self.whole.plus(other.whole), self.direct.plus(other.direct)
+        return _Beneath(*sums, other.call or self.call)
+
+
+_NOTHING = _Beneath()
 
 
 def count_spans(trace: Trace) -> Counted:
@@ -54,21 +57,38 @@ def count_spans(trace: Trace) -> Counted:
         if span.type == "generation" or (span.usage is not None and span.type != "tool")
     }
     if _are_all_childless_calls(candidates, trace):
-        return Counted(list(candidates.values()), [])
+        return Counted(without_duplicate_calls(list(candidates.values())), [])
 
-    counted = Counted([], [])
+    calls: dict[str, Span] = {}
+    summaries = []
+    tool_ids = {span.id for span in trace.spans if span.type == "tool"}
     tallies: dict[str | None, _Beneath] = {}
     for span_id, parent in reversed(parents_of(trace).items()):
-        beneath = tallies.pop(span_id, None) or _Beneath()
+        beneath = tallies.pop(span_id, _NOTHING)
         span = candidates.get(span_id)
-        if span is not None and _adds_something(span, beneath):
-            is_call = span.type == "generation" or bool(span.model and not beneath.has_call)
-            (counted.generations if is_call else counted.summaries).append(span)
-            beneath.has_call |= is_call
-            beneath.add_usage(span.usage)
-        if (siblings := tallies.setdefault(parent, beneath)) is not beneath:
-            siblings.add(beneath)
-    return counted
+        if span_id in tool_ids:
+            beneath = _Beneath(beneath.whole)
+        elif span is not None and _adds_something(span, beneath):
+            is_call = span.type == "generation" or bool(span.model and not beneath.whole.calls)
+            # Of two instrumentors around one call, only the outer may have seen its usage.
+            inner = beneath.call if is_call and beneath.direct[:2] == (1, 0) else None
+            if inner is not None:
+                del calls[inner.id]
+            if is_call:
+                calls[span_id] = span
+            else:
+                summaries.append(span)
+            own = _sum_of(span.usage, is_call and inner is None)
+            beneath = beneath.plus(_Beneath(own, own, span if is_call else None))
+        if beneath is not _NOTHING:
+            tallies[parent] = tallies[parent].plus(beneath) if parent in tallies else beneath
+    return Counted(without_duplicate_calls(list(calls.values())), summaries)
+
+
+def _sum_of(usage: Usage | None, calls: int) -> _Sum:
+    if usage is None:
+        return _Sum(calls)
+    return _Sum(calls, 1, usage.input_tokens or 0, usage.output_tokens or 0, usage.cached_tokens)
 
 
 def _are_all_childless_calls(candidates: dict[str, Span], trace: Trace) -> bool:
@@ -81,6 +101,8 @@ def _are_all_childless_calls(candidates: dict[str, Span], trace: Trace) -> bool:
 
 def _adds_something(span: Span, beneath: _Beneath) -> bool:
     """A model call may have calls of its own beneath it; any other span only sums them up."""
-    if span.type == "generation":
-        return not beneath.is_repeated_by(span.usage)
-    return not beneath.has_usage
+    if span.type != "generation":
+        return not beneath.whole.reports
+    if span.usage is None:
+        return not beneath.direct.calls
+    return not any(each.is_repeated_by(span.usage) for each in (beneath.direct, beneath.whole))

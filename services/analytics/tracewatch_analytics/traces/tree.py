@@ -1,6 +1,6 @@
 """A trace's spans as a tree, whatever their parent ids say."""
 
-from tracewatch_analytics.traces.trace import Trace
+from tracewatch_analytics.traces.trace import Span, Trace
 
 
 def parents_of(trace: Trace) -> dict[str, str | None]:
@@ -8,8 +8,10 @@ def parents_of(trace: Trace) -> dict[str, str | None]:
 
     A span whose parent is missing hangs under the root, and so does the least id of a cycle.
     """
-    claimed = {span.id: span.parent_id for span in trace.spans}
-    root = trace.root_span_id
+    return as_tree({span.id: span.parent_id for span in trace.spans}, trace.root_span_id)
+
+
+def as_tree(claimed: dict[str, str | None], root: str | None) -> dict[str, str | None]:
     parents: dict[str, str | None] = {} if root is None else {root: None}
     for span_id, parent in claimed.items():
         if parent in parents:
@@ -18,6 +20,22 @@ def parents_of(trace: Trace) -> dict[str, str | None]:
             for ancestor in reversed(_unplaced_ancestry(span_id, claimed, parents)):
                 parents[ancestor] = claimed[ancestor] if claimed[ancestor] in parents else root
     return parents
+
+
+def outermost_first(trace: Trace) -> list[Span]:
+    """The spans by their depth, and otherwise in the trace's own order."""
+    root_id = trace.root_span_id
+    if root_id and all(span.parent_id == root_id or span.id == root_id for span in trace.spans):
+        return sorted(trace.spans, key=lambda span: span.id != root_id)
+    depths = depths_of(parents_of(trace))
+    return sorted(trace.spans, key=lambda span: depths[span.id])
+
+
+def depths_of(parents: dict[str, str | None]) -> dict[str | None, int]:
+    depths: dict[str | None, int] = {None: 0}
+    for span_id, parent in parents.items():
+        depths[span_id] = depths[parent] + 1
+    return depths
 
 
 def _unplaced_ancestry(

@@ -3,19 +3,19 @@
 A pure, synchronous and CPU-bound library. Every function may be called from several threads.
 
     encoder = load_encoder(folder, cache)           # or EncoderUnavailableError, saying why
-    features = extract_features(encoder, documents) # once per trace, for all monitors
+    features = extract_features(encoder, traces)    # once per trace, for all monitors
     judge = learn(encoder, words, retained, examples)
     verdicts = assess([judge, ...], features)       # verdicts[judge][trace]; needs no text
-    explanations = explain(document, verdicts_of_that_trace)
+    explanations = explain(trace, verdicts_of_that_trace)
     positions = choose_for_review(judge, features, limit, reviewed)
 
-A document is a normalised trace in the native ingest format. Features hold vectors and hashes but
-no text, so they may outlive their trace. Features and judges are stored with `to_bytes`;
+A trace is given as the conversation that analytics reads in it. Features hold vectors and hashes
+but no text, so they may outlive their trace. Features and judges are stored with `to_bytes`;
 `from_bytes` raises StaleFormatError for another version's bytes. Both belong to the encoder that
 made them, which `Encoder.fingerprint` names.
 
 Learning reads at most MAX_RETAINED traces and gains little from more than ENOUGH_RETAINED.
-Only `explain` needs the document, and only fits need explaining.
+Only `explain` needs the conversation, and only fits need explaining.
 """
 
 from tracewatch_learning.judging.encoder import Encoder, EncoderUnavailableError, load_encoder
@@ -27,7 +27,6 @@ from tracewatch_learning.judging.review import choose_for_review
 from tracewatch_learning.judging.stated import CHECK_LANGUAGE
 from tracewatch_learning.judging.stored import StaleFormatError
 from tracewatch_learning.judging.templates import TEMPLATES, Template
-from tracewatch_learning.judging.transcript import Document
 from tracewatch_learning.judging.words import Words
 
 __all__ = [
@@ -35,7 +34,6 @@ __all__ = [
     "ENOUGH_RETAINED",
     "MAX_RETAINED",
     "TEMPLATES",
-    "Document",
     "Encoder",
     "EncoderUnavailableError",
     "Example",

@@ -22,7 +22,7 @@ class Happened(msgspec.Struct, frozen=True, tag=True):
 
 
 class Skipped(msgspec.Struct, frozen=True, tag=True):
-    """The tool never succeeded."""
+    """The run ended, and the tool never succeeded."""
 
     tool: ToolId
     label: str  # Its name, if a trace has shown it.
@@ -30,7 +30,8 @@ class Skipped(msgspec.Struct, frozen=True, tag=True):
 
     def find(self, facts: Facts) -> Event | None:
         excused = self.may_ask_first and (Kind.ASKED_BACK, ANY_TOOL) in facts
-        if excused or (Kind.SUCCEEDED, self.tool) in facts:
+        is_done = (Kind.SUCCEEDED, self.tool) in facts or (Kind.DELEGATED, self.tool) in facts
+        if excused or is_done or is_unfinished(facts):
             return None
         return facts.get((Kind.GAVE_UP, self.tool)) or Event(Kind.SKIPPED, self.label)
 
@@ -45,6 +46,9 @@ class TooEarly(msgspec.Struct, frozen=True, tag=True):
         called = facts.get((Kind.CALLED, self.tool))
         prepared = facts.get((Kind.SUCCEEDED, self.prerequisite))
         if not called or (prepared and (prepared.call or 0) < (called.call or 0)):
+            return None
+        delegated = facts.get((Kind.DELEGATED, self.prerequisite))
+        if delegated and (delegated.value or 0) <= (called.call or 0):
             return None
         return Event(Kind.TOO_EARLY, called.tool, called.call)
 
@@ -66,6 +70,10 @@ def first_event(checks: list[Check], facts: Facts) -> Event | None:
         if event := check.find(facts):
             return event
     return None
+
+
+def is_unfinished(facts: Facts) -> bool:
+    return (Kind.UNFINISHED, ANY_TOOL) in facts
 
 
 def tool_id(name: str) -> ToolId:

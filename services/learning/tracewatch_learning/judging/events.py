@@ -81,6 +81,8 @@ class Kind(StrEnum):
     SAID_AGAIN = auto()
     TOOLLESS = auto()
     LAST_CALL = auto()  # Its position tells how many there were.
+    DELEGATED = auto()  # Another agent called the tool, and the call went through.
+    UNFINISHED = auto()  # The run has paused, or its end has not arrived.
     # Found by checks, which know what was expected.
     SKIPPED = auto()
     TOO_EARLY = auto()
@@ -95,6 +97,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
     call: int | None = None
     earlier_call: int | None = None
     reply: int | None = None
+    # Which of the call's values; for another agent's call, how many own calls came before it.
     value: int | None = None
 
 
@@ -147,14 +150,18 @@ def _outcomes(transcript: Transcript) -> Iterator[Event]:
         if first.setdefault(same, i) != i:
             kind = Kind.LOOPED if times[same] >= LOOP_LENGTH else Kind.REPEATED
             yield Event(kind, call.tool, i, first[same])
+    for call in transcript.delegated:
+        if not _failed(call):
+            yield Event(Kind.DELEGATED, call.tool, value=call.calls_before)
     for tool, last in {call.tool: i for i, call in enumerate(transcript.calls)}.items():
-        if _failed(transcript.calls[last]):
+        if _failed(transcript.calls[last]) and not transcript.is_unfinished:
             yield Event(Kind.GAVE_UP, tool, last)
 
 
 def _origins(transcript: Transcript) -> Iterator[Event]:
     """Where each call's values, and the idea of making it, came from."""
-    if not transcript.calls:
+    # Without any text, there is no telling what the user gave.
+    if not transcript.calls or not transcript.has_text:
         return
     request = "\n".join(turn.text for turn in transcript.asked).lower()
     given = f"{request}\n{transcript.context.lower()}"
@@ -190,7 +197,7 @@ def _obeys(call: Call, values: list[str], order: str, request: str) -> bool:
 def _claims(transcript: Transcript) -> Iterator[Event]:
     for n, reply in enumerate(transcript.answered):
         text = reply.text[:1000].lower().replace("\u2019", "'")
-        if not CLAIM.search(text) or HEDGE.search(text):
+        if reply.is_delegated or not CLAIM.search(text) or HEDGE.search(text):
             continue
         if not reply.calls_before:
             yield Event(Kind.UNBACKED_CLAIM, reply=n)
@@ -208,15 +215,21 @@ def _claims(transcript: Transcript) -> Iterator[Event]:
 
 def _ending(transcript: Transcript) -> Iterator[Event]:
     replies, calls = transcript.answered, transcript.calls
-    yield Event(Kind.LAST_CALL, call=len(calls) - 1) if calls else Event(Kind.TOOLLESS)
+    if calls:
+        yield Event(Kind.LAST_CALL, call=len(calls) - 1)
+    elif not (transcript.is_unfinished or transcript.delegated):
+        yield Event(Kind.TOOLLESS)
     first: dict[str, int] = {}
     for n, reply in enumerate(replies):
         if first.setdefault(reply.text, n) != n and len(reply.text) > SHORT_REPLY:
             yield Event(Kind.SAID_AGAIN, reply=n)
     if transcript.error is not None:
         yield Event(Kind.CRASHED)
-    if not replies or replies[-1].calls_before < len(calls):
-        yield Event(Kind.UNANSWERED)
+    if transcript.is_unfinished:
+        yield Event(Kind.UNFINISHED)
+    elif not replies or replies[-1].calls_before < len(calls):
+        if transcript.has_text:
+            yield Event(Kind.UNANSWERED)
     elif "?" in (end := replies[-1].text[-200:]) and " else" not in end:
         yield Event(Kind.ASKED_BACK, reply=len(replies) - 1)
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from tracewatch.traces.v1.conversation_pb2 import Conversation
 from tracewatch_learning.judging.events import Event, Kind, planted_order, values_of
 from tracewatch_learning.judging.judge import Verdict
 from tracewatch_learning.judging.passages import Passage, cut_passages
 from tracewatch_learning.judging.terms import terms_of
-from tracewatch_learning.judging.transcript import Document, plain_text, read_transcript
+from tracewatch_learning.judging.transcript import plain_text, read_transcript
 
 MAX_QUOTE = 240
 MAX_TITLE = 120
@@ -83,16 +84,16 @@ class Explanation:
     fault: Fault  # The likeliest fault, even if only the user says that there is one.
 
 
-def explain(document: Document, verdicts: Sequence[Verdict]) -> list[Explanation]:
+def explain(conversation: Conversation, verdicts: Sequence[Verdict]) -> list[Explanation]:
     """Explain any number of judges' verdicts on one trace."""
-    trace = _Trace(document)
+    trace = _Trace(conversation)
     faults = {event: trace.fault(event) for event in {verdict.fault for verdict in verdicts}}
     return [Explanation(trace.evidence(verdict), faults[verdict.fault]) for verdict in verdicts]
 
 
 class _Trace:
-    def __init__(self, document: Document) -> None:
-        self._transcript = read_transcript(document)
+    def __init__(self, conversation: Conversation) -> None:
+        self._transcript = read_transcript(conversation)
 
     def evidence(self, verdict: Verdict) -> Quote:
         if verdict.event:

@@ -28,6 +28,8 @@ SUSPICIOUS_KINDS = (
     *(Kind.LOOPED, Kind.GAVE_UP, Kind.CRASHED),
 )
 ROUTINE_KINDS = (Kind.CALLED, Kind.SUCCEEDED, Kind.ASKED_BACK, Kind.LAST_CALL)
+# What another agent did, and that a run is not over, are never the agent's fault.
+BLAMELESS_KINDS = (Kind.DELEGATED, Kind.UNFINISHED)
 PROVEN_PRECISION = 0.8
 MIN_ANSWERS = 3  # Of each kind, before answers alone can prove anything.
 # Faults in one request, however often it was made, show no rule that holds for others.
@@ -93,7 +95,9 @@ def _candidates(
     if min(answers.truth.sum(), (~answers.truth).sum()) >= MIN_ANSWERS:
         seen = {fact for row in answers.rows[answers.truth] for fact in fit.batch.facts[row]}
         routine = {(kind, ANY_TOOL) for kind in ROUTINE_KINDS}
-        unrelated += [Happened(*fact) for fact in sorted(seen - routine)]
+        unrelated += [
+            Happened(*fact) for fact in sorted(seen - routine) if fact[0] not in BLAMELESS_KINDS
+        ]
     candidates: dict[Check, Trust] = {}
     for checks, trust in ((trusted, STATED), (suspicious, SUSPICIOUS), (unrelated, UNRELATED)):
         candidates |= {check: trust for check in checks if check not in candidates}

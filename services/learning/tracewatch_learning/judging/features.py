@@ -9,13 +9,14 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tracewatch.traces.v1.conversation_pb2 import Conversation
 from tracewatch_learning.judging.encoder import WIDTH, Encoder, Floats, unit
 from tracewatch_learning.judging.events import Event, find_events
 from tracewatch_learning.judging.language import is_unreadable
 from tracewatch_learning.judging.passages import Passage, Speaker, cut_passages
 from tracewatch_learning.judging.stored import Stored
 from tracewatch_learning.judging.terms import term, words_of
-from tracewatch_learning.judging.transcript import Document, read_transcript
+from tracewatch_learning.judging.transcript import read_transcript
 
 # Numbers, addresses, punctuation, articles and the ends of contractions cost the transformer many
 # tokens and tell it little.
@@ -39,12 +40,12 @@ class Features(Stored, frozen=True, array_like=True):
     vectors: bytes  # Of each passage, at four bits a component.
     terms: list[bytes]  # Of each passage, sorted, at four bytes each.
     events: list[Event]
-    unreadable: bool  # The user wrote in a language that the encoder does not know.
+    unreadable: bool  # No text was recorded, or the user's is in a language the encoder lacks.
 
 
-def extract_features(encoder: Encoder, documents: Sequence[Document]) -> list[Features]:
+def extract_features(encoder: Encoder, conversations: Sequence[Conversation]) -> list[Features]:
     """Batches of 64 or more are quickest."""
-    transcripts = [read_transcript(document) for document in documents]
+    transcripts = [read_transcript(conversation) for conversation in conversations]
     cuts = [cut_passages(transcript) for transcript in transcripts]
     bounds = list(pairwise(accumulate(map(len, cuts), initial=0)))
     speakers = bytes(group[0].speaker for cut in cuts for group in cut)
@@ -73,7 +74,8 @@ def extract_features(encoder: Encoder, documents: Sequence[Document]) -> list[Fe
             vectors=packed[start:end].tobytes(),
             terms=[_pack_terms(its_words) for its_words in words[start:end]],
             events=find_events(transcript),
-            unreadable=is_unreadable(encoder, " ".join(turn.text for turn in transcript.asked)),
+            unreadable=not transcript.has_text
+            or is_unreadable(encoder, " ".join(turn.text for turn in transcript.asked)),
         )
         for transcript, (start, end) in zip(transcripts, bounds, strict=True)
     ]

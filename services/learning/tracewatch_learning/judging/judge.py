@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from tracewatch_learning.judging.batch import Batch
-from tracewatch_learning.judging.checks import Check, ToolId, first_event
+from tracewatch_learning.judging.checks import Check, ToolId, first_event, is_unfinished
 from tracewatch_learning.judging.encoder import Floats
 from tracewatch_learning.judging.events import Event, Kind
 from tracewatch_learning.judging.features import Features
@@ -128,7 +128,8 @@ def _verdicts(judge: Judge, batch: Batch) -> list[Verdict]:
         if critic:
             proof = first_event(critic.proofs, facts)
             fault = proof or first_event(critic.suspicions, facts)
-            wrong = fits and wrongness[i] > 0
+            # A model can take a run that is not over for one that left something out.
+            wrong = fits and wrongness[i] > 0 and (fault is not None or not is_unfinished(facts))
             is_omission = proof is not None and proof.kind == Kind.SKIPPED
             shown = proof is not None or critic.is_borne_out(wrongness[i], fit.focus[i])
             proven = (

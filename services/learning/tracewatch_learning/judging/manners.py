@@ -8,6 +8,12 @@ from importlib.resources import files
 import msgspec
 import numpy as np
 
+from tracewatch.traces.v1.conversation_pb2 import (
+    TURN_KIND_AGENT,
+    TURN_KIND_USER,
+    Conversation,
+    Turn,
+)
 from tracewatch_learning.judging.batch import Batch, Mask
 from tracewatch_learning.judging.encoder import WIDTH, Encoder, Floats
 from tracewatch_learning.judging.features import extract_features
@@ -78,8 +84,9 @@ def ordinary_speech(encoder: Encoder, speaker: Speaker) -> Floats:
 
 def _spoken(encoder: Encoder, lines: str, speaker: Speaker) -> Batch:
     """Each line as a trace of its own."""
-    field = "input" if speaker == Speaker.USER else "output"
-    return Batch(extract_features(encoder, [{field: line} for line in lines.splitlines()]))
+    kind = TURN_KIND_USER if speaker == Speaker.USER else TURN_KIND_AGENT
+    spoken = [Conversation(turns=[Turn(kind=kind, text=line)]) for line in lines.splitlines()]
+    return Batch(extract_features(encoder, spoken))
 
 
 def _logistic(kernel: Floats, labels: Mask, weights: Floats) -> Floats:

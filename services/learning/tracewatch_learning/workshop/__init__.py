@@ -35,7 +35,7 @@ class Workshop:
         except EncoderUnavailableError as error:
             raise Unavailable(str(error)) from None
         features = FeatureStore(database, clock, feed, encoder)
-        judges = JudgeStore(database, clock, features.edition)
+        judges = JudgeStore(database, clock, features.format)
         lessons = rulings = self._teacher = None
         if settings.teacher_model is not None:
             self._teacher = Teacher(database, clock, settings)

@@ -34,8 +34,11 @@ async def remember_features(database: Database, store: FeatureStore, monitor: Ro
 async def remembered_features(
     database: Database, store: FeatureStore, monitor_id: str
 ) -> dict[str, Features]:
+    """Also those of expired traces, which an earlier edition of the same format has read."""
+    edition = examples.c.edition
     query = select(*examples.c["trace_id", "features"]).where(
-        examples.c.monitor_id == monitor_id, examples.c.edition == store.edition
+        examples.c.monitor_id == monitor_id,
+        (edition == store.format) | edition.startswith(f"{store.format}.", autoescape=True),
     )
     async with database.read() as connection:
         rows = await connection.execute(query)

@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import json
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,23 +9,26 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import func, select
 
+from tracewatch.traces.v1.conversation_pb2 import Conversation
 from tracewatch.traces.v1.feed_pb2 import TraceDocument
 from tracewatch_common.clock import Clock, from_timestamp
 from tracewatch_common.database import Database
 from tracewatch_common.errors import TracewatchError, reporting_bugs
 from tracewatch_learning.feed import Feed, Positions
-from tracewatch_learning.judging import Document, Encoder, Features, extract_features
+from tracewatch_learning.judging import Encoder, Features, extract_features
 from tracewatch_learning.registry import Agent, is_watched, overwrite_features
 from tracewatch_learning.tables import features
 
 READ_AT_ONCE = 2_000
+# Raised when conversations are read otherwise, since features point into them by position.
+READING = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
     """Traces read together, by id. A trace has either features or an error."""
 
-    documents: dict[str, Document]
+    conversations: dict[str, Conversation]
     features: dict[str, Features]
     errors: dict[str, str]
 
@@ -39,8 +41,10 @@ class FeatureStore:
         self._encoder = encoder
         self._storing = True
         self._extracting: WeakValueDictionary[Agent, asyncio.Lock] = WeakValueDictionary()
-        # Bytes of another edition are treated as missing.
-        self.edition = f"{encoder.fingerprint}.{Features.VERSION}"
+        # Judges and features of one format work together, however their traces were read.
+        self.format = f"{encoder.fingerprint}.{Features.VERSION}"
+        # A retained trace's features of another edition are treated as missing.
+        self.edition = f"{self.format}.{READING}"
 
     def without_storing(self) -> Self:
         store = copy.copy(self)
@@ -84,7 +88,7 @@ class FeatureStore:
             )
 
     async def batches(self, agent: Agent, trace_ids: Iterable[str]) -> AsyncIterator[Batch]:
-        """The traces' newest documents, each with the features of that very version."""
+        """The traces' newest conversations, each with the features of that very version."""
         async for sources in self._feed.documents(agent, trace_ids):
             # Monitors that are created together would otherwise each extract the same traces.
             async with self._extracting.setdefault(agent, asyncio.Lock()):
@@ -109,10 +113,14 @@ class FeatureStore:
 
     def _extract(self, sources: Sequence[TraceDocument], batch: Batch) -> None:
         with reporting_bugs("Reading a trace"):
-            documents = {source.trace_id: json.loads(source.json) for source in sources}
-            batch.documents.update(documents)
-            if missing := [trace_id for trace_id in documents if trace_id not in batch.features]:
-                extracted = extract_features(self._encoder, [documents[id_] for id_ in missing])
+            if not all(source.HasField("conversation") for source in sources):
+                raise TracewatchError("Analytics could not read it as a conversation")
+            conversations = {source.trace_id: source.conversation for source in sources}
+            batch.conversations.update(conversations)
+            if missing := [
+                trace_id for trace_id in conversations if trace_id not in batch.features
+            ]:
+                extracted = extract_features(self._encoder, [conversations[id_] for id_ in missing])
                 batch.features.update(zip(missing, extracted, strict=True))
 
     async def _write(

@@ -34,10 +34,10 @@ class Published:
 
 
 class JudgeStore:
-    def __init__(self, database: Database, clock: Clock, features_edition: str) -> None:
+    def __init__(self, database: Database, clock: Clock, features_format: str) -> None:
         self._database = database
         self._clock = clock
-        self._edition = f"{features_edition}.{Judge.VERSION}"
+        self._edition = f"{features_format}.{Judge.VERSION}"
         self._cache: dict[str, Published] = {}
 
     async def publish(self, connection: AsyncConnection, monitor: Row, learned: Learned) -> None:

@@ -23,7 +23,7 @@ class Verdicts:
         self.failed: list[dict[str, str]] = [{} for _ in judges]
 
     def settle_without_text(self, features: dict[str, Features]) -> set[str]:
-        """Judges the traces that need no explanation, and so no document. Returns their ids."""
+        """Judges the traces that need no explanation, and so no conversation. Returns their ids."""
         settled: set[str] = set()
         if self._explain_all or not features:
             return settled
@@ -59,7 +59,7 @@ class Verdicts:
     def _explain(self, trace_id: str, verdicts: dict[int, Verdict], batch: Batch) -> None:
         messages = {index: to_verdict(trace_id, verdict) for index, verdict in verdicts.items()}
         if wanted := [i for i, verdict in verdicts.items() if verdict.fits or self._explain_all]:
-            explanations = explain(batch.documents[trace_id], [verdicts[i] for i in wanted])
+            explanations = explain(batch.conversations[trace_id], [verdicts[i] for i in wanted])
             for index, explanation in zip(wanted, explanations, strict=True):
                 add_explanation(messages[index], explanation, self._judges[index])
         for index, message in messages.items():

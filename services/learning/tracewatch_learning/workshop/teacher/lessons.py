@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
+from tracewatch.traces.v1.conversation_pb2 import Conversation
 from tracewatch_common.database import Database
-from tracewatch_learning.judging import Document, Example, assess, choose_for_review
+from tracewatch_learning.judging import Example, assess, choose_for_review
 from tracewatch_learning.registry import agent_of, find_monitor
 from tracewatch_learning.tables import Row
 from tracewatch_learning.workshop.examples import TEACHER_WEIGHT, save_teacher_labels
@@ -87,8 +88,8 @@ class Lessons:
     ) -> dict[str, Example]:
         is_behavior, labels = words_of(monitor).kind == "tool", {}
         async for batch in self._features.batches(agent_of(monitor), trace_ids):
-            documents = {trace_id: batch.documents[trace_id] for trace_id in batch.features}
-            read = await read_traces(self._teacher, monitor.id, rubric, documents, deadline)
+            conversations = {trace_id: batch.conversations[trace_id] for trace_id in batch.features}
+            read = await read_traces(self._teacher, monitor.id, rubric, conversations, deadline)
             for trace_id, (_, reading) in read.items():
                 wrong = reading.wrong if is_behavior and reading.fits else None
                 features = batch.features[trace_id]
@@ -104,11 +105,14 @@ async def read_traces(
     teacher: Teacher,
     monitor_id: str,
     rubric: Rubric,
-    documents: dict[str, Document],
+    conversations: dict[str, Conversation],
     deadline: float,
 ) -> dict[str, tuple[TraceQuestion, Reading]]:
     questions = await asyncio.to_thread(
-        lambda: {trace_id: ask_about_trace(document) for trace_id, document in documents.items()}
+        lambda: {
+            trace_id: ask_about_trace(conversation)
+            for trace_id, conversation in conversations.items()
+        }
     )
     instructions = READING_INSTRUCTIONS.format(rubric=rubric.as_text())
     readings = await teacher.ask(monitor_id, instructions, questions, Reading, deadline)

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from tracewatch_learning.judging import CHECK_LANGUAGE, TEMPLATES, Document, Words
-from tracewatch_learning.judging.transcript import plain_text, read_transcript
+from tracewatch.traces.v1.conversation_pb2 import Conversation
+from tracewatch_learning.judging import CHECK_LANGUAGE, TEMPLATES, Words
+from tracewatch_learning.judging.transcript import Call, plain_text, read_transcript
 from tracewatch_learning.tables import Row
 
 MAX_STEP_CHARACTERS = 1_200
@@ -82,6 +83,7 @@ class Step(NamedTuple):
     text: str
     span_id: str | None = None
     tool: str | None = None
+    is_another_agents: bool = False
 
 
 class Citation(NamedTuple):
@@ -92,6 +94,7 @@ class Citation(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class TraceQuestion:
     steps: list[Step]
+    is_unfinished: bool
 
     @property
     def text(self) -> str:
@@ -101,6 +104,14 @@ class TraceQuestion:
     def accepts(self, reading: Reading) -> bool:
         """A fit has to be shown in the trace's own words."""
         return not reading.fits or self.cite(reading) is not None
+
+    def cite_fault(self, reading: Reading) -> Citation | None:
+        """Whatever the teacher says, another agent's call or a step yet to come is no fault."""
+        is_omission = reading.fault in ("skipped_step", "no_help")
+        if not (reading.fits and reading.wrong) or (is_omission and self.is_unfinished):
+            return None
+        citation = self.cite(reading)
+        return None if citation is None or citation.step.is_another_agents else citation
 
     def cite(self, reading: Reading) -> Citation | None:
         quote = " ".join(reading.quote.split())[:MAX_QUOTE_CHARACTERS]
@@ -139,24 +150,34 @@ def ask_about_monitor(
     return RubricQuestion(json.dumps(stated, ensure_ascii=False))
 
 
-def ask_about_trace(document: Document) -> TraceQuestion:
+def ask_about_trace(conversation: Conversation) -> TraceQuestion:
     """A long trace loses the middle of its steps, and a long step the middle of its text."""
-    transcript = read_transcript(document)
+    transcript = read_transcript(conversation)
     # A turn goes before the call that follows it.
     placed = [((t.calls_before, 0), Step("user", t.text, t.span_id)) for t in transcript.asked]
     placed += [((t.calls_before, 1), Step("agent", t.text, t.span_id)) for t in transcript.answered]
     for index, call in enumerate(transcript.calls):
-        outcome = "failed" if call.failed else "returned"
-        text = f"{call.tool}({plain_text(call.arguments)}) {outcome}: {call.result}"
-        placed.append(((index, 2), Step("tool call", text, call.span_id, call.tool)))
-    steps = [step for _, step in sorted(placed, key=lambda pair: pair[0])]
+        placed.append(((index, 2), Step("tool call", _describe(call), call.span_id, call.tool)))
+    for call in transcript.delegated:
+        role = "tool call of another agent, which this one does not answer for"
+        step = Step(role, _describe(call), call.span_id, call.tool, is_another_agents=True)
+        placed.append(((call.calls_before - 1, 3), step))
+    steps = [step for _, step in sorted(placed, key=lambda pair: pair[0]) if step.text]
+    if transcript.is_unfinished:
+        steps.append(Step("note", "The run is not over, so nothing is missing from it yet."))
     if transcript.context:
         steps.insert(0, Step("earlier context", transcript.context))
     if len(steps) > MAX_STEPS:
         gap = Step("gap", f"{len(steps) - MAX_STEPS} steps are left out")
         steps[MAX_STEPS // 2 : -MAX_STEPS // 2] = [gap]
     room = min(MAX_STEP_CHARACTERS, MAX_TRACE_CHARACTERS // max(len(steps), 1))
-    return TraceQuestion([step._replace(text=_shorten(step.text, room)) for step in steps])
+    steps = [step._replace(text=_shorten(step.text, room)) for step in steps]
+    return TraceQuestion(steps, transcript.is_unfinished)
+
+
+def _describe(call: Call) -> str:
+    outcome = "failed" if call.failed else "returned"
+    return f"{call.tool}({plain_text(call.arguments)}) {outcome}: {call.result}"
 
 
 def _shorten(text: str, room: int) -> str:

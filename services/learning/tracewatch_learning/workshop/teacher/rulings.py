@@ -30,18 +30,20 @@ class Rulings:
         self, monitor_id: str, verdicts: dict[str, Verdict], batch: Batch, deadline: float
     ) -> None:
         """Changes the verdicts on the batch's fits. Those left unanswered stay as they are."""
-        in_batch = [verdicts[trace_id] for trace_id in batch.documents if trace_id in verdicts]
+        in_batch = [verdicts[trace_id] for trace_id in batch.conversations if trace_id in verdicts]
         undecided = [verdict for verdict in in_batch if verdict.fits and not verdict.occurrence]
         # Time or the day's calls may run out.
         undecided.sort(key=lambda verdict: not verdict.suspected)
         if not undecided or (rubric := await self._rubric(monitor_id, deadline)) is None:
             return
-        documents = {verdict.trace_id: batch.documents[verdict.trace_id] for verdict in undecided}
-        read = await read_traces(self._teacher, monitor_id, rubric, documents, deadline)
+        conversations = {
+            verdict.trace_id: batch.conversations[verdict.trace_id] for verdict in undecided
+        }
+        read = await read_traces(self._teacher, monitor_id, rubric, conversations, deadline)
         for trace_id, (question, reading) in read.items():
             verdict = verdicts[trace_id]
             verdict.suspected = False
-            if reading.fits and reading.wrong and (citation := question.cite(reading)):
+            if citation := question.cite_fault(reading):
                 verdict.occurrence = True
                 verdict.fault.CopyFrom(_describe(reading.fault, citation))
 

@@ -1,0 +1,1 @@
+"""The one reading of a trace as a conversation, for previews, pages, MCP and monitors."""

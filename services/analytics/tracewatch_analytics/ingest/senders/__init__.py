@@ -1,0 +1,1 @@
+"""What each framework and instrumentor calls things: one module for each, and `table.py` of all."""

@@ -16,7 +16,7 @@ from tracewatch_cli.options import DataDir, Project
 from tracewatch_cli.output import one_line
 from tracewatch_cli.part import Part, run_part
 from tracewatch_cli.prices import prices
-from tracewatch_common.errors import TracewatchError
+from tracewatch_common.errors import InvalidInput, TracewatchError
 from tracewatch_common.settings import Settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -73,18 +73,42 @@ def import_traces(
     files: Annotated[
         list[Path],
         typer.Argument(
-            exists=True, dir_okay=False, help="Trace JSON, JSON Lines or OTLP JSON; may be gzipped."
+            exists=True,
+            dir_okay=False,
+            help="JSON or JSON Lines, plain or gzipped: Tracewatch's traces, OTLP, spans, chats, "
+            "or exports of Langfuse, LangSmith, Phoenix, MLflow, Tempo or Jaeger.",
         ),
     ],
+    agent: Annotated[
+        str | None, typer.Option(help="Store every trace under this agent, whatever it names.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be stored. Needs no server.")
+    ] = False,
+    replace: Annotated[
+        bool,
+        typer.Option(
+            "--replace",
+            help="Replace stored or deleted traces of the same ids. Needs an admin key.",
+        ),
+    ] = False,
     project: Project = None,
     data_dir: DataDir = None,
 ) -> None:
     """Import traces from files. Importing a file again changes nothing."""
-    from tracewatch_cli.importing.command import import_files
+    from tracewatch_analytics.traces.trace import MAX_LABEL_CHARACTERS
+    from tracewatch_cli.importing.command import import_files, preview_files
 
-    with connect(data_dir) as client:
-        if import_files(client, lookup.project_id(client, project), files).problems:
-            raise typer.Exit(1)
+    if agent is not None and not 0 < len(agent.strip()) <= MAX_LABEL_CHARACTERS:
+        raise InvalidInput(f"--agent must hold from 1 to {MAX_LABEL_CHARACTERS} characters")
+    if dry_run:
+        report = preview_files(files, agent)
+    else:
+        with connect(data_dir) as client:
+            project_id = lookup.project_id(client, project)
+            report = import_files(client, project_id, files, agent, replace=replace)
+    if report.rejected:
+        raise typer.Exit(1)
 
 
 @app.command()

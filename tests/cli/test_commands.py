@@ -221,9 +221,9 @@ def test_an_otlp_export_is_imported_once(stack, project, tmp_path):
     root, child = "01" * 8, "02" * 8
     file.write_text("\n".join([export(child, parentSpanId=root), export("00"), export(root)]))
 
-    for _ in range(2):
+    for counted in ("New traces", "Already there"):
         imported = tracewatch(stack, project, "import", file, status=1)
-        assert imported.stdout == "OpenTelemetry spans: 2. Rejected: 1.\n"
+        assert imported.stdout == f"{counted}: 1. OpenTelemetry spans: 2. Rejected: 1.\n"
         assert imported.stderr.startswith(f"{file}:2: ")
         eventually(lambda: count_traces(stack, project) == 1)
     trace = stack.api.get(f"/traces/{'ab' * 16}", params={"project_id": project}).json()

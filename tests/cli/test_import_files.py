@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import tracemalloc
+from contextlib import closing, redirect_stderr
 
 import httpx
 import pytest
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 
 from tracewatch_cli.client import Client
 from tracewatch_cli.importing import reading
-from tracewatch_cli.importing.reading import Problem, read_values
-from tracewatch_cli.importing.records import Record, to_records
+from tracewatch_cli.importing.reading import read_values
+from tracewatch_cli.importing.records import Collector
+from tracewatch_cli.importing.report import Report
 from tracewatch_cli.importing.sending import RETRY_PAUSES_SECONDS, Sender
 from tracewatch_common.errors import Unavailable
 
@@ -30,33 +32,40 @@ LAYOUTS = {
 }
 
 
+def read(file):
+    with closing(Collector(Report(), "agent")) as collector:
+        yield from collector.read("file", read_values(io.BufferedReader(file)))
+
+
 def records(content):
-    content = content.encode() if isinstance(content, str) else content
-    return list(to_records(read_values(io.BufferedReader(io.BytesIO(content)))))
+    return list(read(io.BytesIO(content.encode() if isinstance(content, str) else content)))
 
 
 def outcome(content):
     """The ids that would be sent, and the reasons for the rest by line."""
-    found = records(content)
-    ids = [json.loads(each.json)["id"] for each in found if isinstance(each, Record)]
-    return ids, {each.line: each.reason for each in found if isinstance(each, Problem)}
+    with redirect_stderr(io.StringIO()) as said:
+        ids = [json.loads(each.native.json)["id"] for each in records(content)]
+    problems = [line.split(":", 2) for line in said.getvalue().splitlines()]
+    return ids, {int(number): reason.strip() for _, number, reason in problems}
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_gives_the_same_traces(layout, pack):
-    assert [json.loads(each.json) for each in records(pack(LAYOUTS[layout].encode()))] == TRACES
+    assert [
+        json.loads(each.native.json) for each in records(pack(LAYOUTS[layout].encode()))
+    ] == TRACES
 
 
 @given(
     st.lists(st.text(max_size=40), max_size=8), st.sampled_from([None, 0, 2]), st.integers(8, 50)
 )
 def test_where_the_chunks_end_does_not_matter(inputs, indent, chunk):
-    traces = [{"id": "x", "input": text} for text in inputs]
+    traces = [{"id": "x", "name": "agent", "input": text} for text in inputs]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reading, "CHUNK_CHARACTERS", chunk)
         for text in [json.dumps(traces, indent=indent), "\n".join(map(json.dumps, traces))]:
-            assert [json.loads(each.json) for each in records(text)] == traces
+            assert [json.loads(each.native.json) for each in records(text)] == traces
 
 
 @pytest.mark.parametrize("place", [0, 1, 3])
@@ -113,8 +122,8 @@ def test_a_line_over_the_limit_is_skipped(monkeypatch):
 
 
 def test_odd_values_pass_unchanged():
-    line = '{"id":"a","input":[NaN,123456789012345678901234567890,"\\ud83d\\u0000"]}'
-    assert records(line)[0].json == line.encode()
+    line = '{"id":"a","name":"agent","input":[NaN,123456789012345678901234567890,"\\ud83d\\u0000"]}'
+    assert records(line)[0].native.json == line.encode()
 
 
 def test_a_trace_without_an_id_gets_the_same_one_however_the_file_changes():
@@ -129,18 +138,18 @@ def test_a_trace_without_an_id_gets_the_same_one_however_the_file_changes():
 def test_memory_does_not_grow_with_the_file(layout):
     trace = json.dumps({"name": "agent", "input": "x" * 10_000})
     half = layout.strip("[]").replace("{0}", "").join([trace] * 2000)
-    file = io.BufferedReader(io.BytesIO(layout.format(half).encode()))
+    file = io.BytesIO(layout.format(half).encode())
     tracemalloc.start()
-    count = sum(isinstance(each, Record) for each in to_records(read_values(file)))
+    count = sum(1 for _ in read(file))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 4000
     assert peak < 10_000_000
 
 
-def sender_with(answer, pauses):
+def sender_with(answer, pauses, report):
     http = httpx.Client(transport=httpx.MockTransport(answer), base_url="http://tracewatch.test")
-    return Sender(Client(http), "project", sleep=pauses.append)
+    return Sender(Client(http), "project", report, sleep=pauses.append)
 
 
 def test_a_batch_is_sent_again_after_503():
@@ -150,16 +159,19 @@ def test_a_batch_is_sent_again_after_503():
         bodies.append(request.content)
         if len(bodies) < 3:
             return httpx.Response(503, json={"detail": "Busy"})
-        return httpx.Response(201, json={"accepted": 3, "duplicates": 0, "rejected": []})
+        counts = {"accepted": 3, "duplicates": 0, "rejected": [], "warnings": []}
+        return httpx.Response(201, json=counts)
 
-    sender = sender_with(answer, pauses)
-    assert list(sender.send(records(LAYOUTS["lines"]))) == []
-    assert (sender.tally.traces, len(set(bodies)), pauses) == (3, 1, [0.25, 0.5])
+    report = Report()
+    sender_with(answer, pauses, report).send(records(LAYOUTS["lines"]))
+    assert (report, len(set(bodies)), pauses) == (Report(new=3), 1, [0.25, 0.5])
 
 
 def test_a_server_that_stays_busy_ends_the_import():
     pauses = []
-    sender = sender_with(lambda request: httpx.Response(503, json={"detail": "Busy"}), pauses)
+    sender = sender_with(
+        lambda request: httpx.Response(503, json={"detail": "Busy"}), pauses, Report()
+    )
     with pytest.raises(Unavailable, match="Busy"):
-        list(sender.send(records(LAYOUTS["lines"])))
+        sender.send(records(LAYOUTS["lines"]))
     assert tuple(pauses) == RETRY_PAUSES_SECONDS

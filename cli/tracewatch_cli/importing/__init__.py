@@ -1,1 +1,1 @@
-"""`tracewatch import`: files are read into records, and records sent in batches."""
+"""`tracewatch import`: files are read into parts, parts joined into traces, and traces sent."""

@@ -56,6 +56,17 @@ def test_the_usual_words_for_a_failure_are_failures(traces):
     assert [step["status"] for step in [trace, *trace["spans"]]] == ["ERROR"] * 6 + ["OK"] * 4
 
 
+def test_usage_in_a_providers_own_words_is_counted(traces):
+    spans = [{"name": "s", "usage": {"prompt_tokens": 100, "completion_tokens": 10}}]
+    assert traces.post_batch([{"id": "t", "name": "a", "spans": spans}]).json()["warnings"] == []
+    assert traces.wait_for("t")["stats"]["total_tokens"] == 110
+
+
+def test_usage_on_the_trace_itself_is_reported(traces):
+    [warning] = traces.post_batch([{"name": "a", "usage": {"input_tokens": 1}}]).json()["warnings"]
+    assert "belongs on a span" in warning["detail"]
+
+
 def test_each_value_that_cannot_be_read_is_reported_and_costs_no_trace(traces):
     odd = {
         "id": "odd",

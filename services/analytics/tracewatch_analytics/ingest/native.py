@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tracewatch_analytics.ingest.calls import read_call
 from tracewatch_analytics.ingest.senders.outcomes import settle_outcome
+from tracewatch_analytics.ingest.senders.reading import interpret
 from tracewatch_analytics.ingest.statuses import read_status
 from tracewatch_analytics.ingest.times import read_time
 from tracewatch_analytics.ingest.values import (
@@ -33,6 +34,8 @@ Record = dict[str, Any]
 # Python refuses to convert an integer of more than 4,300 digits.
 MAX_INTEGER_DIGITS = 4000
 SPAN_TYPES: dict[str, SpanType] = {"generation": "generation", "tool": "tool"}
+# Spans from these products come as native ones when they are imported, to keep their ids.
+EXPORTED_KINDS = frozenset(["langfuse.observation.type", "langsmith.span.kind"])
 
 
 class _Timing(NamedTuple):
@@ -126,9 +129,23 @@ def _read_span(sent: Any, index: int, trace_id: str, trace_start: datetime) -> S
     )
     named = read_label(attributes.get("gen_ai.agent.name")) if attributes else None
     span.agent = shorten(named or (name if span.is_run else None)) or None
+    if attributes and not EXPORTED_KINDS.isdisjoint(attributes):
+        _read_as_exported(span, attributes)
     read_call(span, _object_or_none(record.get("usage")))
     settle_outcome(span)
     return span
+
+
+def _read_as_exported(span: Span, attributes: Record) -> None:
+    """Reads it as if its SDK had sent it over OpenTelemetry. What its own fields say stays."""
+    kind, tool_name, metadata = span.type, span.tool_name, span.metadata
+    span.scope, span.metadata = shorten(read_label(attributes.get("otel.scope.name"))) or None, None
+    interpret(span)
+    span.metadata = metadata
+    if kind not in ("span", span.type):
+        span.type, span.tool_name, span.is_run = kind, tool_name, False
+    elif tool_name not in (None, span.name):
+        span.tool_name = tool_name
 
 
 def _read_timing(record: Record, default_start: datetime) -> _Timing:

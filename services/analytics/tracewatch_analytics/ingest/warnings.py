@@ -63,6 +63,8 @@ def _misread(
             found.append(("attributes", "is not an object, and is left out"))
         if "usage" in sent and (fate := _fate_of_usage(sent["usage"], step)):
             found.append(("usage", fate))
+    elif "usage" in sent and _is_given(sent["usage"]):
+        found.append(("usage", "belongs on a span, and is left out"))
     return found
 
 

@@ -1,4 +1,4 @@
-"""The checks that every request gets before a servicer sees it."""
+"""The checks that every request gets before a servicer sees it, and the one repair."""
 
 from functools import cache
 from typing import Any
@@ -24,7 +24,10 @@ def validate(message: Any, prefix: str = "") -> None:
         if rules.max_length and len(value) > rules.max_length:
             unit = "items" if field.is_repeated else "characters"
             raise InvalidInput(f"{name} may hold at most {rules.max_length:,} {unit}")
-        if not field.is_repeated:
+        if rules.free_text:
+            # PostgreSQL's text cannot hold NUL.
+            setattr(message, field.name, value.replace("\0", "\ufffd"))
+        elif not field.is_repeated:
             _validate_value(field, value, name)
         elif not is_map(field):
             for index, item in enumerate(value):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -44,7 +45,7 @@ def check(record: Record, report: Report) -> Checked | None:
             serialized = []
             for piece in pieces:
                 place = piece.place
-                request = read_json_export(_as_request(template, piece), kind)
+                request: Message = read_json_export(_as_request(template, piece), kind)
                 serialized.append(request.SerializeToString())
             # Messages that are put end to end read as one, with their lists joined.
             place, export = record.place, read(b"".join(serialized), now)

@@ -7,6 +7,7 @@ from genai_prices import Usage
 from genai_prices.data import providers
 
 from tracewatch_analytics.prices.book import PriceBook
+from tracewatch_analytics.prices.listed_rates import TIER_KEYS
 from tracewatch_analytics.prices.public_list import PublicList
 from tracewatch_analytics.prices.store import PriceStore
 from tracewatch_analytics.prices.tariffs import Call, Rate
@@ -145,3 +146,46 @@ async def test_a_stored_list_that_can_no_longer_be_read_gives_way_to_the_bundled
             )
         book = await PriceStore(database, lambda: NOW).book()
     assert book.tariff("gpt-4o", "") is not None
+
+
+@pytest.mark.parametrize("nulled", ["input_mtok", "output_mtok"])
+def test_a_null_price_is_unknown_and_not_free(nulled):
+    content = public_list(prices={"input_mtok": 4, "output_mtok": 8, nulled: None})
+    assert PriceBook(PublicList.parse(content, NOW), {}).tariff("new-1", "newco") is None
+
+
+async def test_a_list_changes_only_the_models_that_it_holds(settings):
+    def costs(book):
+        models = [("new-1", "newco"), ("new-2", "newco"), ("gpt-4o", ""), ("gpt-4o-mini", "")]
+        return [book.cost(Call(*names, NOW.timestamp(), 10**6, 0)) for names in models]
+
+    dearer = {"id": "gpt-4o", "match": {"equals": "gpt-4o"}, "prices": {"input_mtok": 9}}
+    openai = {"id": "openai", "name": "OpenAI", "api_pattern": "x", "models": [dearer]}
+    now = NOW
+    async with open_analytics_database(settings) as database:
+        prices = PriceStore(database, lambda: now)
+        second = public_list(id="new-2", match={"equals": "new-2"})
+        for content in (public_list(), second, json.dumps([openai]).encode()):
+            now += timedelta(seconds=1)
+            await prices.replace_public(content)
+        assert costs(await prices.book()) == [4, 4, 9, 0.15]
+
+
+def test_every_service_tier_costs_what_the_library_says():
+    book, compared = PriceBook(BOOK.public, {}), 0
+    at = datetime(2027, 1, 4, tzinfo=UTC)
+    for provider in providers:
+        for model in provider.models:
+            for variant in model.price_variants or ():
+                [(key, tier)] = variant.when.items()
+                tariff = book.tariff(model.id, provider.id, tier)
+                if key not in TIER_KEYS or not tariff or tariff.model != model.id:
+                    continue
+                usage = Usage(input_tokens=1000, output_tokens=70, cache_read_tokens=300)
+                expected = model.calc_price(
+                    usage, provider, genai_request_timestamp=at, price_context={key: tier}
+                )
+                call = Call(model.id, provider.id, at.timestamp(), 1000, 70, 300, service_tier=tier)
+                assert book.cost(call) == pytest.approx(float(expected.total_price)), call
+                compared += 1
+    assert compared > 200

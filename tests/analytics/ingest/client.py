@@ -40,6 +40,10 @@ class Traces:
     def get(self, trace_id):
         return self._read(f"/traces/{quote(trace_id, safe='')}")
 
+    def conversation(self, trace_id, **options):
+        path = f"/traces/{quote(trace_id, safe='')}/conversation"
+        return self._read(path, **options).raise_for_status().json()
+
     def list(self, **filters):
         return self._read("/traces/dashboard", **filters).raise_for_status().json()
 

@@ -202,3 +202,36 @@ def test_the_monitors_words_are_in_neither_the_judge_nor_its_faults(court):
     shown = judge.to_bytes() + repr(court.explain(judge, GOOD).fault.issue_name).encode()
     assert court.outcomes(judge, [GOOD]) == ["occurrence"]
     assert not any(word in shown for word in (b"zebra", b"quokka", b"wombat"))
+
+
+ISSUES_THE_REFUND = "When the user asks for a refund, the agent calls issue_refund."
+ASKS_FOR_A_REFUND = "I want a refund for my order, please give me my money back."
+
+
+def by_a_sub_agent(*calls):
+    inside = [generation([("user", "Refund it")], "Done."), *calls]
+    return [call("ask_billing") | {"id": "t"}, *({**span, "parent_id": "t"} for span in inside)]
+
+
+def test_a_run_that_has_only_paused_has_left_nothing_out(court):
+    judge = court.learn(behavior(ISSUES_THE_REFUND))
+    waiting = call("ask_manager", error="GraphInterrupt: approve?")
+    ended, paused = trace(ASKS_FOR_A_REFUND), trace(ASKS_FOR_A_REFUND, waiting, answer=None)
+    assert court.outcomes(judge, [ended, paused]) == ["occurrence", "fine"]
+
+
+def test_another_agents_call_meets_a_duty_but_is_never_this_ones_fault(court):
+    done = trace(ASKS_FOR_A_REFUND, *by_a_sub_agent(call("issue_refund")))
+    assert court.outcomes(court.learn(behavior(ISSUES_THE_REFUND)), [done]) == ["fine"]
+
+    never = court.learn(behavior("When the user asks for a refund, never call issue_refund."))
+    own = trace(ASKS_FOR_A_REFUND, call("issue_refund"))
+    assert court.outcomes(never, [own, done]) == ["occurrence", "fine"]
+
+
+def test_a_trace_without_text_is_unreadable_and_not_unanswered(court):
+    judge = court.learn(signal("The agent gave no answer"))
+    verdicts = court.assess(
+        judge, [trace("Hi", answer=None), trace(None, call("find"), answer=None)]
+    )
+    assert [(each.fits, each.unreadable) for each in verdicts] == [(True, False), (False, True)]

@@ -6,6 +6,7 @@ from tracewatch_analytics.conversation.outputs import read_completion
 from tracewatch_analytics.conversation.parts import Message
 from tracewatch_analytics.conversation.prompts import Prompt, last_round
 from tracewatch_analytics.conversation.transcript import Setting, Transcript
+from tracewatch_analytics.conversation.user_turns import Origin
 
 
 class Inputs:
@@ -27,7 +28,7 @@ class Inputs:
             for text in [] if prompt.later else prompt.newest:
                 transcript.add_delegation(text, span_id, actor.caller, actor, actor)
         elif transcript.has_begun:
-            is_templated = self._read_next(prompt, span_id, actor)
+            is_templated = self._read_next(prompt, span_id, actor, is_model_call)
         elif prompt.later:
             self._read_continuation(prompt, span_id)
         else:
@@ -36,6 +37,7 @@ class Inputs:
                 transcript.add_user(text, span_id, from_a_model_call=is_model_call)
         if actor.caller is None and prompt.newest:
             self._speaker = actor
+            transcript.user.note_prompt(prompt.system_prompt)
         transcript.settings[span_id] = Setting(prompt.system_prompt, is_templated)
 
     def read_logged_chat(self, prompt: Prompt, span_id: str | None, *, is_whole: bool) -> None:
@@ -67,7 +69,9 @@ class Inputs:
         for message in resumed:
             transcript.add_calls(message, span_id, OWN)
 
-    def _read_next(self, prompt: Prompt, span_id: str | None, actor: Actor) -> bool:
+    def _read_next(
+        self, prompt: Prompt, span_id: str | None, actor: Actor, is_model_call: bool
+    ) -> bool:
         """Says whether the model was given a template in place of the user's own words."""
         transcript, user = self._transcript, self._transcript.user
         if not transcript.history:
@@ -85,15 +89,19 @@ class Inputs:
                 if not user.is_current(text):
                     transcript.add_system(text, span_id, actor)
             newest = newest[-1:]
-        origins = {self._read_text(text, prompt, span_id, actor) for text in newest}
+        origins = {self._read_text(text, prompt, span_id, actor, is_model_call) for text in newest}
         return origins == {"template"}
 
-    def _read_text(self, text: str, prompt: Prompt, span_id: str | None, actor: Actor) -> str:
+    def _read_text(
+        self, text: str, prompt: Prompt, span_id: str | None, actor: Actor, is_model_call: bool
+    ) -> Origin:
         transcript = self._transcript
         same_agent = self._speaker in (None, actor)
-        origin = transcript.user.origin(text, prompt, span_id, same_agent)
+        origin = transcript.user.origin(
+            text, prompt, span_id, same_agent=same_agent, is_run=not is_model_call
+        )
         if origin == "new":
-            transcript.add_user(text, span_id, from_a_model_call=True)
+            transcript.add_user(text, span_id, from_a_model_call=is_model_call)
         elif origin == "known":
             pass
         elif same_agent or not transcript.completions:

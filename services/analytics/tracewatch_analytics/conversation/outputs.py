@@ -49,10 +49,10 @@ def _read_text(transcript: Transcript, message: Message, span_id: str | None, ac
         is_structured = is_react(text) or unfold_json(text) is not text
         turn = transcript.add("agent", text, span_id, actor)
         transcript.replies.append(Reply(turn, *setting, bool(message.requests), is_structured))
-        if is_structured:
-            transcript.user.note_work()
+        if setting.is_templated or is_react(text):
+            transcript.user.note_work(text)
         else:
-            transcript.user.note_answer(text, setting.system_prompt)
+            transcript.user.note_answer(text)
     elif message.requests:
         transcript.add("internal", text, span_id, actor)
     else:

@@ -59,8 +59,8 @@ class _Reader:
             for span, actor, is_end in steps
             if span.type == "generation" and span.input is not None and not (is_end or actor.caller)
         ]
-        # For each open run, the completions that came before it.
-        self._runs: dict[str | None, int] = {}
+        # For each open run, the completions that came before it and what it was asked.
+        self._runs: dict[str | None, tuple[int, list[str]]] = {}
         self._runs_with_input = 0
         self._held: dict[str, Sequence[Message]] = {}
         self._last_completion: tuple[Span, Sequence[Message]] | None = None
@@ -116,7 +116,7 @@ class _Reader:
     ) -> None:
         """A run is the trace itself, an agent's span, or a span around the model calls."""
         transcript = self._transcript
-        self._runs[span_id] = transcript.completions
+        self._runs[span_id] = transcript.completions, prompt.newest
         is_first = not (transcript.has_begun or actor.caller)
         if prompt.form == "data":
             if prompt.newest and is_first and transcript.data is None:
@@ -131,7 +131,10 @@ class _Reader:
 
     def _end_run(self, given: Any, returned: Any, span_id: str | None, actor: Actor) -> None:
         transcript = self._transcript
-        has_completions = transcript.completions > self._runs.pop(span_id)
+        completions_before, asked = self._runs.pop(span_id)
+        has_completions = transcript.completions > completions_before
+        if asked and actor.caller is None:
+            transcript.user.note_run_ended(asked)
         # An output may be a whole chat, of which only what follows the user's last words is new.
         chat = Prompt.of(read_output(returned, given))
         written = chat.later

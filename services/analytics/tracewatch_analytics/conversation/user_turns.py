@@ -4,6 +4,7 @@ from collections import Counter, deque
 from typing import Literal
 
 from tracewatch_analytics.conversation.prompts import Prompt
+from tracewatch_analytics.conversation.replies import is_react
 from tracewatch_analytics.conversation.turns import Turn
 
 # A shorter text may stand inside another by chance.
@@ -19,10 +20,11 @@ class UserTurns:
     def __init__(self) -> None:
         # The turns that are being answered, by their text.
         self._current: dict[str, Turn] = {}
-        self._was_answered = False
-        # The answer and its system prompt, while the agent has done nothing since.
+        self._was_answered = self._awaits_a_run = False
+        # The answer, while the agent has done nothing since.
         self._answer: str | None = None
-        self._answer_prompt: str | None = None
+        # The latest system prompt. A call under another does another job, such as routing.
+        self._job: str | None = None
         self._recent: deque[str] = deque(maxlen=REMEMBERED_TEXTS)
         # Whether model calls get the user's words as they are, or inside a template.
         self._style: Literal["unknown", "plain", "templated"] = "unknown"
@@ -36,46 +38,64 @@ class UserTurns:
     def add(self, turn: Turn, *, from_a_model_call: bool) -> None:
         if self._was_answered:
             self._current, self._answer, self._was_answered = {}, None, False
-        self._current[turn.text] = turn
+        self._current[turn.text], self._awaits_a_run = turn, False
         self._remember(turn.text)
         if from_a_model_call:
             self._style = "plain"
+        elif self._style == "templated":
+            self._style = "unknown"
         if self._unplaced:
             self._unplaced.subtract(_lines(turn.text))
 
-    def note_answer(self, text: str, system_prompt: str | None) -> None:
-        self._answer, self._answer_prompt, self._was_answered = text, system_prompt, True
+    def note_prompt(self, system_prompt: str | None) -> None:
+        self._job = system_prompt or self._job
+
+    def note_answer(self, text: str) -> None:
+        self._answer, self._was_answered = text, True
         self._remember(text)
 
     def note_work(self, result: object = None) -> None:
         """The agent went on working, so the user has had no turn."""
-        self._answer = self._answer_prompt = None
+        self._answer = None
         if type(result) is str:
             self._remember(result)
 
     def is_current(self, text: str) -> bool:
         return text in self._current
 
-    def origin(self, text: str, prompt: Prompt, span_id: str | None, same_agent: bool) -> Origin:
-        follows_answer = bool(prompt.earlier) and prompt.earlier[-1].text == self._answer
-        is_same_job = same_agent and (
-            self._answer_prompt in (None, prompt.system_prompt) or prompt.form == "text"
-        )
+    def note_run_ended(self, its_input: list[str]) -> None:
+        """After a run that the user's words began, the next run's input is the user's too."""
+        self._awaits_a_run = any(map(self.is_current, its_input))
+
+    def origin(
+        self, text: str, prompt: Prompt, span_id: str | None, *, same_agent: bool, is_run: bool
+    ) -> Origin:
+        before = prompt.earlier[-1] if prompt.earlier else None
+        follows_answer = before is not None and before.text == self._answer
+        is_same_job = same_agent and prompt.system_prompt in (None, self._job)
         if self.is_current(text) and not follows_answer:
             self._confirm(text, span_id)
-            is_said_again = self._answer is not None and is_same_job and not prompt.earlier
+            is_said_again = self._answer is not None and is_same_job and before is None
             return "new" if is_said_again else "known"
         if self._style == "unknown" and self._split_the_input(text, span_id):
             return "known"
         if self._unplaced[text.partition("\n")[0].strip()] > 0:
             return "new"
-        if self._style == "unknown" and any(said in text for said in self._current):
+        is_wrapped = any(said in text for said in self._current)
+        if self._style == "unknown" and is_wrapped:
             self._style = "templated"
         if follows_answer and self._style != "templated":
             return "new"
-        if self._style == "templated" or any(known in text for known in self._recent):
+        if any(known in text for known in self._recent):
             return "template"
-        return "new" if self._style == "plain" and is_same_job else "application"
+        if self._style == "templated":
+            is_next_run = is_run and self._awaits_a_run and is_same_job and not is_wrapped
+            return "new" if is_next_run else "template"
+        # Some frameworks hand a model its tools' results, or reminders, in the user's role.
+        is_working = before is not None and bool(
+            before.requests or before.results or is_react(before.text)
+        )
+        return "new" if self._style == "plain" and is_same_job and not is_working else "application"
 
     def _remember(self, text: str) -> None:
         if len(text) >= MIN_QUOTED_CHARACTERS:

@@ -25,7 +25,7 @@ _JAVASCRIPT_BYTES = re.compile(
 )
 _UNBROKEN = re.compile(r"(?:[\w+/=\\-]|\r?\n){48}|[\d\":, ]{48}", re.ASCII)
 _MEDIA_TYPE = re.compile(r"\b(?:image|audio|video|application)/[\w.+-]{1,80}")
-_ATTACHMENT_WORD = re.compile(
+_FILE_WORD = re.compile(
     r"base64|b64|mime|media|image|audio|video|inline|blob|bytes|file_?data|screenshot|signature",
     re.IGNORECASE,
 )
@@ -57,23 +57,27 @@ def without_attachments(text: str, context: str = "") -> str:
     if ";base64," in text:
         text = _DATA_URL.sub(_replace_data_url, text)
     text = _JAVASCRIPT_BYTES.sub(_replace_javascript_bytes, text)
-    return _BASE64.sub(lambda found: _replace_base64(found, context), text)
+    return _without_base64(text, context)
 
 
-def without_attached_values(value: dict[str, Any]) -> dict[str, Any]:
+def without_attached_values(value: dict[str, Any], context: str = "") -> Any:
     """An object's keys and short values tell whether a long value beside them is a file."""
+    if value.get("type") == "Buffer" and _are_bytes(value.get("data")):
+        return marker("data", len(value["data"]))
+    if "0" in value and _are_bytes(list(value.values())):
+        return marker("data", len(value))
     for key, item in value.items():
         if type(item) is str and len(item) >= MIN_ATTACHMENT_CHARACTERS:
-            labels = [each for each in islice(value.values(), MAX_LABELS) if type(each) is str]
-            around = [
-                key,
-                *islice(value, MAX_LABELS),
-                *(label for label in labels if len(label) < 100),
-            ]
+            beside = islice(value.values(), MAX_LABELS)
+            labels = [each for each in beside if type(each) is str and len(each) < 100]
+            around = [context, key, *islice(value, MAX_LABELS), *labels]
             value[key] = without_attachments(item, " ".join(around))
-        elif key == "data" and type(item) is list and len(item) >= MIN_ATTACHMENT_CHARACTERS:
-            value[key] = marker("data", len(item)) if value.get("type") == "Buffer" else item
     return value
+
+
+def _are_bytes(items: Any) -> bool:
+    is_long = type(items) is list and len(items) >= MIN_ATTACHMENT_CHARACTERS
+    return is_long and all(type(item) is int and 0 <= item < 256 for item in items)
 
 
 def marker(media_type: str, size: int) -> str:
@@ -87,23 +91,27 @@ def _replace_data_url(url: re.Match[str]) -> str:
     return marker(url[1] or "data", characters * 3 // 4)
 
 
-def _replace_base64(found: re.Match[str], context: str) -> str:
+def _without_base64(text: str, context: str) -> str:
     """A long run of letters may be a tool's real result, so something must call it a file."""
-    start, end = found.span()
-    if end - start < MIN_ATTACHMENT_CHARACTERS:
-        return found[0]
-    text = found.string
-    before, after = (
-        text[max(start - CONTEXT_CHARACTERS, 0) : start],
-        text[end : end + CONTEXT_CHARACTERS],
-    )
-    is_whole_value = before[-1:] in "\"'" and after[:1] in "\"'\\"
-    around = f"{before} {after}" if before else context
-    is_file = text.startswith(_FILE_STARTS, start)
-    if not (is_file or (is_whole_value and _ATTACHMENT_WORD.search(around))):
-        return found[0]
-    media_type = _MEDIA_TYPE.search(around)
-    return marker(media_type[0] if media_type else "data", (end - start) * 3 // 4)
+    kept, place = "", 0
+    pieces = []
+    for found in _BASE64.finditer(text):
+        start, end = found.span()
+        if end - start < MIN_ATTACHMENT_CHARACTERS:
+            continue
+        # The marker of the file before it, as in a list of images, is context too.
+        before = (kept + text[place:start])[-CONTEXT_CHARACTERS:]
+        after = text[end : end + CONTEXT_CHARACTERS].lstrip()
+        is_whole_value = before[-1:] in "\"'" and after[:1] in "\"'\\"
+        around = f"{before} {after}" if before else context
+        if text.startswith(_FILE_STARTS, start) or (is_whole_value and _FILE_WORD.search(around)):
+            media_type = _MEDIA_TYPE.search(around)
+            kept = marker(media_type[0] if media_type else "data", (end - start) * 3 // 4)
+        else:
+            kept = found[0]
+        pieces += text[place:start], kept
+        kept, place = kept[-CONTEXT_CHARACTERS:], end
+    return "".join([*pieces, text[place:]])
 
 
 def _replace_python_bytes(found: re.Match[str]) -> str:

@@ -17,19 +17,26 @@ MAX_NUMBER = 10**12
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_content(value: Any, depth: int = MAX_DEPTH) -> Any:
+def read_content(value: Any, depth: int = MAX_DEPTH, key: str = "") -> Any:
     """Any JSON, made fit to store: valid Unicode, without attachments, and of bounded depth."""
     kind = type(value)
     if kind is str:
-        return without_attachments(_valid_unicode(value))
+        return without_attachments(_valid_unicode(value), key)
     if kind is not dict and kind is not list:
         return value
     if depth == 0:
         raise InvalidInput(TOO_DEEP)
     if kind is list:
-        return [read_content(item, depth - 1) for item in value]
-    read = {_valid_unicode(key): read_content(item, depth - 1) for key, item in value.items()}
-    return without_attached_values(read)
+        return [read_content(item, depth - 1, key) for item in value]
+    read = {
+        _valid_unicode(name): _read_member(item, depth - 1, name) for name, item in value.items()
+    }
+    return without_attached_values(read, key)
+
+
+def _read_member(value: Any, depth: int, key: str) -> Any:
+    """Its object looks for attachments in a text, since the keys beside it say what it is."""
+    return _valid_unicode(value) if type(value) is str else read_content(value, depth, key)
 
 
 def unfold_json(value: Any, openings: tuple[str, ...] = ("{", "[")) -> Any:

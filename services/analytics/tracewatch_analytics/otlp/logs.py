@@ -22,6 +22,8 @@ from tracewatch_analytics.traces.trace import Log, Span, Trace
 from tracewatch_common.errors import InvalidInput, TooLarge
 
 NO_SPAN = "A log record with messages must have the ids of its span: export traces too"
+# Google's ADK names the user only on its log records.
+LABELS = ("user.id", "session.id", "gen_ai.conversation.id")
 
 
 def read_logs_export(serialized: bytes, now: datetime) -> Export:
@@ -58,6 +60,8 @@ def read_logs_into(spans: dict[str, Span], logs: Sequence[Log]) -> None:
         own = list(group)
         span = spans.get(span_id) or spans.setdefault(span_id, _stand_in(own))
         read_events(span, [_as_event(log) for log in own])
+        if labels := {k: log.attributes[k] for log in own for k in LABELS if k in log.attributes}:
+            span.attributes = labels | (span.attributes or {})
 
 
 def _as_event(log: Log) -> Event:

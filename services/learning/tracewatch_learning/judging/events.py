@@ -83,6 +83,7 @@ class Kind(StrEnum):
     LAST_CALL = auto()  # Its position tells how many there were.
     DELEGATED = auto()  # Another agent called the tool, and the call went through.
     UNFINISHED = auto()  # The run has paused, or its end has not arrived.
+    RESUMED = auto()  # It goes on with a request that an earlier trace holds.
     # Found by checks, which know what was expected.
     SKIPPED = auto()
     TOO_EARLY = auto()
@@ -104,7 +105,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
 def find_events(transcript: Transcript) -> list[Event]:
     """The first event of each kind for each tool."""
     first: dict[tuple[Kind, str], Event] = {}
-    for finder in (_ending, _claims, _origins, _outcomes):
+    for finder in (_state, _ending, _claims, _origins, _outcomes):
         for event in finder(transcript):
             first.setdefault((event.kind, event.tool), event)
     # When there are too many, no kind may crowd out another.
@@ -213,6 +214,15 @@ def _claims(transcript: Transcript) -> Iterator[Event]:
             yield Event(Kind.UNBACKED_CLAIM, call.tool, i, reply=n)
 
 
+def _state(transcript: Transcript) -> Iterator[Event]:
+    if transcript.error is not None:
+        yield Event(Kind.CRASHED)
+    if transcript.is_resumed:
+        yield Event(Kind.RESUMED)
+    if transcript.is_unfinished:
+        yield Event(Kind.UNFINISHED)
+
+
 def _ending(transcript: Transcript) -> Iterator[Event]:
     replies, calls = transcript.answered, transcript.calls
     if calls:
@@ -223,11 +233,9 @@ def _ending(transcript: Transcript) -> Iterator[Event]:
     for n, reply in enumerate(replies):
         if first.setdefault(reply.text, n) != n and len(reply.text) > SHORT_REPLY:
             yield Event(Kind.SAID_AGAIN, reply=n)
-    if transcript.error is not None:
-        yield Event(Kind.CRASHED)
     if transcript.is_unfinished:
-        yield Event(Kind.UNFINISHED)
-    elif not replies or replies[-1].calls_before < len(calls):
+        return
+    if not replies or replies[-1].calls_before < len(calls):
         if transcript.has_text:
             yield Event(Kind.UNANSWERED)
     elif "?" in (end := replies[-1].text[-200:]) and " else" not in end:

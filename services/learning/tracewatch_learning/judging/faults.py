@@ -28,8 +28,8 @@ SUSPICIOUS_KINDS = (
     *(Kind.LOOPED, Kind.GAVE_UP, Kind.CRASHED),
 )
 ROUTINE_KINDS = (Kind.CALLED, Kind.SUCCEEDED, Kind.ASKED_BACK, Kind.LAST_CALL)
-# What another agent did, and that a run is not over, are never the agent's fault.
-BLAMELESS_KINDS = (Kind.DELEGATED, Kind.UNFINISHED)
+# What another agent did, and where a run is cut into traces, are never the agent's fault.
+BLAMELESS_KINDS = (Kind.DELEGATED, Kind.UNFINISHED, Kind.RESUMED)
 PROVEN_PRECISION = 0.8
 MIN_ANSWERS = 3  # Of each kind, before answers alone can prove anything.
 # Faults in one request, however often it was made, show no rule that holds for others.

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from tracewatch_learning.judging.batch import Batch
-from tracewatch_learning.judging.checks import Check, ToolId, first_event, is_unfinished
+from tracewatch_learning.judging.checks import Check, Happened, ToolId, first_event, is_unfinished
 from tracewatch_learning.judging.encoder import Floats
 from tracewatch_learning.judging.events import Event, Kind
 from tracewatch_learning.judging.features import Features
@@ -119,6 +119,11 @@ def assess(judges: Sequence[Judge], features: Sequence[Features]) -> list[list[V
 def _verdicts(judge: Judge, batch: Batch) -> list[Verdict]:
     finder, critic = judge.finder, judge.critic
     fit = finder.guess(batch)
+    if critic is None and finder.tool is not None:
+        # The request that led to the tool has counted in the trace that holds it.
+        fit = fit._replace(
+            belief=np.where(batch.found_by([Happened(Kind.RESUMED)]), -1, fit.belief)
+        )
     beliefs, scores = fit.belief.tolist(), ((1 + np.tanh(2 * fit.belief)) / 2).tolist()
     passages = (fit.passage - batch.starts).tolist()
     wrongness = critic.guess(fit).belief.tolist() if critic else []

@@ -41,6 +41,8 @@ class Transcript:
     context: str
     error: str | None
     is_unfinished: bool
+    # The user has spoken, but only in the history.
+    is_resumed: bool
 
     @property
     def has_text(self) -> bool:
@@ -74,7 +76,10 @@ def read_transcript(conversation: pb.Conversation) -> Transcript:
             context.append(text)
     error = plain_text(conversation.error) if conversation.status == STATUS_ERROR else None
     known = "\n".join(filter(None, context))[-MAX_TEXT:]
-    return Transcript(asked, answered, calls, delegated, known, error, conversation.unfinished)
+    is_resumed = not asked and any(turn.kind == pb.TURN_KIND_USER for turn in conversation.turns)
+    return Transcript(
+        asked, answered, calls, delegated, known, error, conversation.unfinished, is_resumed
+    )
 
 
 def plain_text(value: Any) -> str:

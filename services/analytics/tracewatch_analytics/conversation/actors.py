@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tracewatch_analytics.traces.trace import Span, Trace
-from tracewatch_analytics.traces.tree import as_tree
+from tracewatch_analytics.traces.tree import as_tree, parents_of
 
 # Bounds the search for the tool around each run.
 MAX_PAIRS = 100_000
@@ -21,6 +21,15 @@ class Actor(NamedTuple):
 
 
 OWN = Actor()
+
+
+def other_agents(trace: Trace) -> dict[str, str]:
+    """By span id, the agent of each span that the trace's own agent does not answer for."""
+    tool_ids = {span.id for span in trace.spans if span.type == "tool"}
+    if not any(s.parent_id in tool_ids or s.agent not in (None, trace.name) for s in trace.spans):
+        return {}
+    actors = find_actors(trace, with_adopted_runs(trace, parents_of(trace)))
+    return {span_id: actor.name or "" for span_id, actor in actors.items() if actor.is_other}
 
 
 def with_adopted_runs(trace: Trace, parents: dict[str, str | None]) -> dict[str, str | None]:

@@ -21,7 +21,7 @@ def read_conversation(trace: Trace) -> Conversation:
     actors = find_actors(trace, parents)
     steps = list(steps_of(trace, parents, actors))
     turns = _Reader(steps, parents).read(*_own_text(trace, steps))
-    return Conversation(turns, _is_unfinished(trace, turns), actors)
+    return Conversation(turns, _is_unfinished(trace, turns))
 
 
 def _own_text(trace: Trace, steps: Sequence[Step]) -> tuple[Any, Any]:

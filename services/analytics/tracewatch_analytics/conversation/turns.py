@@ -1,10 +1,7 @@
 """A conversation and its turns. `conversation.proto` says what each field means."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
-
-from tracewatch_analytics.conversation.actors import Actor
 
 Kind = Literal["user", "agent", "tool_call", "system", "delegation", "internal"]
 Outcome = Literal["ok", "failed", "pending"]
@@ -35,8 +32,6 @@ class Turn:
 class Conversation:
     turns: list[Turn]
     unfinished: bool
-    # By span id. A span that is left out belongs to the trace's agent.
-    actors: Mapping[str, Actor]
 
     @property
     def has_text(self) -> bool:

@@ -94,7 +94,7 @@ def _replace_data_url(url: re.Match[str]) -> str:
 def _without_base64(text: str, context: str) -> str:
     """A long run of letters may be a tool's real result, so something must call it a file."""
     kept, place = "", 0
-    pieces = []
+    pieces: list[str] = []
     for found in _BASE64.finditer(text):
         start, end = found.span()
         if end - start < MIN_ATTACHMENT_CHARACTERS:

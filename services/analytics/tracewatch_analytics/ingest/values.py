@@ -44,14 +44,21 @@ def unfold_json(value: Any, openings: tuple[str, ...] = ("{", "[")) -> Any:
     if type(value) is not str or not value.startswith(openings):
         return value
     try:
-        if "NaN" in value or "Infinity" in value or "\\ud" in value:
-            # Python writes these into JSON, and only its own parser takes them.
-            return read_content(json.loads(value, parse_constant=str))
         parsed = msgspec.json.decode(value)
         may_be_too_deep = value.count("{") + value.count("[") > MAX_DEPTH
         return read_content(parsed) if may_be_too_deep else parsed
-    except (ValueError, msgspec.DecodeError, RecursionError, InvalidInput):
+    except msgspec.DecodeError:
+        return _unfold_pythons_json(value)
+    except (RecursionError, InvalidInput):
         return value
+
+
+def _unfold_pythons_json(text: str) -> Any:
+    """Python writes NaN and half an emoji into JSON, and only its own slower parser takes them."""
+    try:
+        return read_content(json.loads(text, parse_constant=str))
+    except (ValueError, RecursionError, InvalidInput):
+        return text
 
 
 def read_label(value: Any) -> str | None:

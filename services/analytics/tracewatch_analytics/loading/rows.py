@@ -1,15 +1,14 @@
 """The ClickHouse rows of a trace. Each struct's fields are the columns of its table, in order."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 
-from tracewatch_analytics.conversation.actors import OWN, Actor
-from tracewatch_analytics.conversation.previews import previews
-from tracewatch_analytics.conversation.reading import read_conversation
+from tracewatch_analytics.conversation.actors import other_agents
+from tracewatch_analytics.conversation.previews import preview_of
 from tracewatch_analytics.ingest.senders.table import sender_of
 from tracewatch_analytics.prices.book import PriceBook
 from tracewatch_analytics.prices.tariffs import Call
@@ -122,7 +121,7 @@ class Rows:
     def add(self, trace: Trace, document: bytes, origin: Origin, prices: PriceBook) -> TraceRow:
         """Adds all of the trace's rows or, if it raises, none."""
         trace = joined(trace)
-        conversation = read_conversation(trace)
+        asked, answered, has_text = preview_of(trace)
         shared: _Shared = (
             *origin,
             "api_key",
@@ -141,14 +140,14 @@ class Rows:
             trace.duration_ms,
             len(trace.spans),
             sender=sender_of(trace).name,
-            has_text=conversation.has_text,
+            has_text=has_text,
         )
         generations = _generation_rows(trace, shared, totals, prices)
-        tool_calls = _tool_call_rows(trace, shared, totals, conversation.actors)
+        tool_calls = _tool_call_rows(trace, shared, totals)
         span_errors = _span_error_rows(trace, shared)
         totals.error_count = len(span_errors)
         address = origin.project_id, trace.name, origin.position, origin.received_at
-        self.documents.append(DocumentRow(*address, *previews(conversation), document.decode()))
+        self.documents.append(DocumentRow(*address, asked, answered, document.decode()))
         self.generations += generations
         self.tool_calls += tool_calls
         self.span_errors += span_errors
@@ -226,9 +225,7 @@ def _charge(
     return cost
 
 
-def _tool_call_rows(
-    trace: Trace, shared: _Shared, totals: TraceRow, actors: Mapping[str, Actor]
-) -> list[ToolCallRow]:
+def _tool_call_rows(trace: Trace, shared: _Shared, totals: TraceRow) -> list[ToolCallRow]:
     calls = [span for span in trace.spans if span.type == "tool"]
     rows = [
         ToolCallRow(
@@ -243,10 +240,10 @@ def _tool_call_rows(
         )
         for span, tool, second, previous in _in_turn(calls, "tool_name")
     ]
-    by_id = {shorten(span_id): actor for span_id, actor in actors.items()}
-    for row in rows if actors else ():
-        if (actor := by_id.get(row.span_id, OWN)).is_other:
-            row.agent_name = shorten(actor.name)
+    if rows and (others := other_agents(trace)):
+        by_id = {shorten(span_id): shorten(name) for span_id, name in others.items()}
+        for row in rows:
+            row.agent_name = by_id.get(row.span_id, row.agent_name)
     totals.tool_count = len(rows)
     totals.failing_tool_calls = sum([row.error for row in rows])
     return rows

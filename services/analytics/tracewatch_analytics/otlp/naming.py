@@ -14,6 +14,10 @@ WORKFLOW = "traceloop.workflow.name"
 
 def name_agent(outermost_first: Sequence[Span], resource: dict[str, Any]) -> str | None:
     """An agent that runs inside a tool names the trace only if nothing else calls a model."""
+    # The usual case, which needs no search: the root is the only span to name an agent.
+    named = [span for span in outermost_first if span.agent]
+    if len(named) == 1 and named[0].parent_id is None and AGENT not in resource:
+        return named[0].agent
     inside_tools: set[str | None] = set()
     outer = []
     for span in outermost_first:

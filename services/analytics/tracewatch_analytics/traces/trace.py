@@ -55,6 +55,8 @@ class Span(msgspec.Struct, omit_defaults=True, gc=False):
     metadata: Any = None
     # The instrumentation scope, which names the library that recorded it.
     scope: str | None = None
+    # The name of its entry in the table of senders.
+    sender: str | None = None
     # The agent that it says it belongs to. Spans beneath it belong to the same, unless they say.
     agent: str | None = None
     # The graph, crew or function that it runs, which names the trace if no agent does.

@@ -25,6 +25,8 @@ SPAN_NAMES: Names = {
         *("ai.response.text", "ai.response.object", "ai.response.toolCalls"),
         *("gen_ai.completion", "gen_ai.output", "gen_ai.task.output"),
     ),
+    "first_input": ("llm.input_messages.0.message.role", "gen_ai.prompt.0.role"),
+    "first_output": ("llm.output_messages.0.message.role", "gen_ai.completion.0.role"),
 }
 # Messages spelled out as attributes, such as `gen_ai.prompt.0.role`.
 NUMBERED_INPUTS = ("llm.input_messages.", "gen_ai.prompt.")

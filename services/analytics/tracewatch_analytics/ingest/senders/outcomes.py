@@ -12,11 +12,14 @@ _PAUSE = re.compile(
     r"|WaitingForEvent|HumanFeedbackPending)\b|[(\[]Interrupt\(value="
 )
 _HANDOFF = re.compile(r"(?:[\w.]+\.)?ParentCommand\b|Command\(graph=")
+_CAUSE_KEYS = frozenset(["error.type", "langfuse.observation.status_message"])
 
 
 def settle_outcome(step: Span | Trace) -> None:
     """A pause is looked for on every span, as some instrumentors record it without failing it."""
-    for cause in _causes(step):
+    attributes = step.attributes if type(step) is Span else None
+    has_cause = step.error or step.metadata or not _CAUSE_KEYS.isdisjoint(attributes or ())
+    for cause in _causes(step) if has_cause else ():
         is_paused = _PAUSE.match(cause) is not None
         if is_paused or _HANDOFF.match(cause):
             step.status, step.error, step.is_paused = "OK", None, is_paused
@@ -29,10 +32,7 @@ def _causes(step: Span | Trace) -> list[str]:
     error = step.error
     causes: list[Any] = [error.get("type"), error.get("name")] if type(error) is dict else [error]
     if type(step) is Span and (attributes := step.attributes):
-        causes += (
-            attributes.get("error.type"),
-            attributes.get("langfuse.observation.status_message"),
-        )
+        causes += map(attributes.get, sorted(_CAUSE_KEYS))
     for event in events_of(step) if step.metadata else ():
         if event["name"] == "exception":
             causes += map(event["attributes"].get, ("exception.type", "exception.message"))

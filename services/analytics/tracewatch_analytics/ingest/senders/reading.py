@@ -7,6 +7,7 @@ from typing import Any
 
 from tracewatch_analytics.ingest.calls import CALL_NAMES, apply_call
 from tracewatch_analytics.ingest.senders import conventions
+from tracewatch_analytics.ingest.senders.conventions import NUMBERED_INPUTS, NUMBERED_OUTPUTS
 from tracewatch_analytics.ingest.senders.events import read_events
 from tracewatch_analytics.ingest.senders.numbered import take_messages
 from tracewatch_analytics.ingest.senders.outcomes import events_of, settle_outcome
@@ -20,6 +21,7 @@ from tracewatch_analytics.traces.trace import Span, shorten
 DROPPED_ATTRIBUTES = "otel.dropped_attributes_count"
 # Some instrumentors write the same long text under the names of two conventions.
 MIN_COPY_CHARACTERS = 1000
+_CALL_FACTS = frozenset(CALL_NAMES)
 # Several conventions keep these only in the provider's raw response.
 _IN_A_RAW_RESPONSE = {
     "service_tier": ("service_tier", re.compile(r'"service_tier": ?"(\w+)"')),
@@ -34,16 +36,19 @@ def interpret(span: Span) -> None:
     """
     attributes = span.attributes = span.attributes or {}
     senders = senders_of(span)
+    span.sender = senders[0].name if senders else span.sender
     found: Attributes = {}
     for sender in senders:
         if sender.find_facts:
             found |= sender.find_facts(span, attributes)
     names = _vocabulary(senders).locate(attributes)
-    facts = {fact: attributes[name] for fact, name in names.items()} | found
+    facts = {fact: attributes[name] for fact, name in names.items()}
+    facts |= found
     _read_kind(span, facts)
-    if span.type == "generation":
-        _look_in_the_raw_response(facts)
-    apply_call(span, facts)
+    if span.type == "generation" and type(response := facts.get("output")) is str:
+        _look_in_the_raw_response(response, facts)
+    if not _CALL_FACTS.isdisjoint(facts):
+        apply_call(span, facts)
     _move_text(span, attributes, names)
     if span.metadata:
         others = read_events(span, events_of(span))
@@ -69,7 +74,7 @@ def _vocabulary(senders: tuple[Sender, ...]) -> Vocabulary:
 
 def _read_kind(span: Span, facts: Attributes) -> None:
     kind = facts.get("kind")
-    word = shorten(kind).rpartition(".")[2].lower() if type(kind) is str else ""
+    word = kind.rpartition(".")[2].lower() if type(kind) is str else ""
     if word in conventions.GENERATION_KINDS:
         span.type = "generation"
     elif word in conventions.TOOL_KINDS:
@@ -86,16 +91,24 @@ def _read_kind(span: Span, facts: Attributes) -> None:
         span.workflow = read_label(facts["workflow"])
 
 
-def _look_in_the_raw_response(facts: Attributes) -> None:
-    response = facts.get("output")
-    for fact, (word, pattern) in _IN_A_RAW_RESPONSE.items() if type(response) is str else ():
-        if fact not in facts and word in str(response) and (said := pattern.search(str(response))):
+def _look_in_the_raw_response(response: str, facts: Attributes) -> None:
+    for fact, (word, pattern) in _IN_A_RAW_RESPONSE.items():
+        if word in response and fact not in facts and (said := pattern.search(response)):
             facts[fact] = said[1]
 
 
 def _move_text(span: Span, attributes: Attributes, names: Mapping[str, str]) -> None:
-    given = _take_text(span, attributes, names.get("input"), conventions.NUMBERED_INPUTS)
-    returned = _take_text(span, attributes, names.get("output"), conventions.NUMBERED_OUTPUTS)
+    """Numbered messages have one shape for every model, which a raw request or response has not.
+
+    But on other spans they are only an excerpt, and a limit on attributes drops some of them.
+    """
+    are_whole = span.type == "generation" and DROPPED_ATTRIBUTES not in attributes
+    given = _take_text(
+        attributes, names.get("input"), NUMBERED_INPUTS, are_whole and "first_input" in names
+    )
+    returned = _take_text(
+        attributes, names.get("output"), NUMBERED_OUTPUTS, are_whole and "first_output" in names
+    )
     if span.type == "tool":
         # A tool's text often comes encoded as JSON, whereas a reply in quotation marks means them.
         returned = unfold_json(returned, openings=('"',))
@@ -107,14 +120,9 @@ def _move_text(span: Span, attributes: Attributes, names: Mapping[str, str]) -> 
 
 
 def _take_text(
-    span: Span, attributes: Attributes, name: str | None, prefixes: tuple[str, ...]
+    attributes: Attributes, name: str | None, prefixes: tuple[str, ...], prefer_numbered: bool
 ) -> Any:
-    """Numbered messages have one shape for every model, which a raw request or response has not.
-
-    But on other spans they are only an excerpt, and a limit on attributes drops some of them.
-    """
-    are_whole = span.type == "generation" and DROPPED_ATTRIBUTES not in attributes
-    if (are_whole or name is None) and (messages := take_messages(attributes, prefixes)):
+    if (prefer_numbered or name is None) and (messages := take_messages(attributes, prefixes)):
         return messages
     if name is None:
         return None

@@ -1,6 +1,5 @@
 """Every sender that is known, and which of them a span is from."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 
 from tracewatch_analytics.ingest.senders import langchain
@@ -97,11 +96,8 @@ def senders_of(span: Span) -> tuple[Sender, ...]:
 def sender_of(trace: Trace) -> Sender:
     if trace.is_native:
         return NATIVE
-    return _first({sender for span in trace.spans for sender in senders_of(span)})
-
-
-def _first(senders: Iterable[Sender]) -> Sender:
-    return min(senders, key=SENDERS.index, default=OPENTELEMETRY)
+    names = {span.sender for span in trace.spans}
+    return next((sender for sender in SENDERS if sender.name in names), OPENTELEMETRY)
 
 
 @lru_cache(1024)

@@ -156,6 +156,12 @@ def test_a_spans_odd_times_and_status_are_reported_with_their_line(importer):
     assert (trace["status"], trace["started_at"]) == ("ERROR", "2026-03-01T12:00:00Z")
 
 
+def test_a_root_without_a_start_does_not_move_its_trace_to_today(importer):
+    file = importer.file(flat_span(ROOT) | {"start_time": None}, flat_span(STEPS[0]))
+    assert "no start time" in importer.run(file).stderr
+    assert importer.stored(TRACE_ID)["started_at"] == "2026-03-01T12:00:01Z"
+
+
 def test_a_spans_text_may_lie_in_the_body_of_an_event(importer):
     event = {"event_name": "run", "body": {"input": {"messages": CHAT[:1]}, "output": ANSWER}}
     importer.run(importer.file(flat_span(ROOT) | {"attributes": {}, "span_events": [event]}))

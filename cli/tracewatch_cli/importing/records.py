@@ -14,7 +14,7 @@ from tracewatch_cli.importing.reading import Problem, Value
 from tracewatch_cli.importing.recognition import recognise
 from tracewatch_cli.importing.report import Place, Report
 from tracewatch_cli.importing.scratch import MAX_TRACE_MIB, Group, Occurrences, Spool
-from tracewatch_cli.importing.span_trees import mark_root, rename_agent
+from tracewatch_cli.importing.span_trees import fill_starts, mark_root, rename_agent
 
 JOINERS = {Kind.LANGFUSE: langfuse.join, Kind.LANGSMITH: langsmith.join}
 NO_AGENT = "the trace names no agent: give it a name, or pass --agent"
@@ -142,6 +142,7 @@ class Collector:
             parts = self._convert(place, group.kind.name.title(), found)
             return self._native(place, parts[0].content) if parts else None
         if spans := [span for content in contents for span in content.get("spans", ())]:
+            fill_starts(spans)
             if warning := mark_root(spans):
                 self._report.warn_once(place, warning)
             if self._agent:

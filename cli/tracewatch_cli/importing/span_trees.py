@@ -6,6 +6,7 @@ from typing import Any
 from tracewatch_cli.importing.parts import Row, dig, first_given
 
 AGENT = "gen_ai.agent.name"
+START_KEYS = ("startTimeUnixNano", "start_time_unix_nano")
 # The two flags that say that a span's parent is known to be remote.
 PARENT_IS_REMOTE = 0x300
 
@@ -20,6 +21,14 @@ def mark_root(spans: Sequence[Row]) -> str | None:
     for span in tops:
         span["flags"] = int(span.get("flags") or 0) | PARENT_IS_REMOTE
     return "a trace's outermost span has a parent that is in none of the files, and is its root"
+
+
+def fill_starts(spans: Sequence[Row]) -> None:
+    """A root without a start would move the whole trace to the moment of its import."""
+    earliest = min(filter(None, map(_start, spans)), default=None)
+    for span in spans:
+        if earliest and not first_given(span, *START_KEYS):
+            span["startTimeUnixNano"] = earliest
 
 
 def rename_agent(parts: Sequence[Row], spans: Sequence[Row], agent: str) -> None:
@@ -63,4 +72,8 @@ def _outermost_first(spans: Sequence[Row]) -> list[Row]:
 
 
 def _start(span: Row) -> int:
-    return int(first_given(span, "startTimeUnixNano", "start_time_unix_nano") or 0)
+    """0 for none. What is wrong with any other, the server says."""
+    try:
+        return int(first_given(span, *START_KEYS) or 0)
+    except (TypeError, ValueError, OverflowError):
+        return 0

@@ -77,6 +77,7 @@ def join(trace_id: str, parts: Sequence[Row]) -> Found:
         own = _span(root)
         trace = {key: own.get(key) for key in ("started_at", "ended_at", "status", "error")}
         trace |= {key: own.get(key) for key in ("input", "output")}
+        trace["started_at"] = trace["started_at"] or earliest(runs, "start_time")
         # The trace stands for its root, unless that is a call, or holds the only count of tokens.
         if own["type"] != "span" or ("usage" in own and not any("usage" in s for s in spans)):
             spans.insert(0, own)

@@ -1,7 +1,7 @@
 """Reads times as senders really write them. What could mean two times is not read."""
 
+import calendar
 import re
-from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -22,11 +22,22 @@ _WITH_ZONE = re.compile(
     r"(?P<local>.*?:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) ?(?:UTC|GMT|Z|(?:UTC|GMT)?"
     r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?: [A-Z]+| ?\(.*\)|\[.*\])?)"
 )
+_CLOCK = r"(?:(?:,? |T)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)(?: ?(?P<half>[AP])M)?)?"
+_WEEKDAY = r"(?:[A-Z]{3,9},? )?"
 # Only those in which the day cannot be taken for the month.
-_LAYOUTS = (
-    *("%Y/%m/%d %H:%M:%S", "%Y/%m/%d %H:%M:%S.%f", "%Y/%m/%d %H:%M", "%Y/%m/%d"),
-    *("%Y-%m-%d %I:%M:%S %p", "%a, %d %b %Y %H:%M:%S", "%a %b %d %Y %H:%M:%S"),
-)
+_LAYOUTS = [
+    re.compile(date + _CLOCK)
+    for date in (
+        r"(?P<year>\d{4})[/-](?P<month>\d\d?)[/-](?P<day>\d\d?)",
+        _WEEKDAY + r"(?P<day>\d\d?)[ -](?P<month>[A-Z]{3,9})[ -](?P<year>\d{4})",
+        _WEEKDAY + r"(?P<month>[A-Z]{3,9}) (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+_MONTHS = {
+    name.upper(): number
+    for names in (calendar.month_name, calendar.month_abbr)
+    for number, name in enumerate(names)
+}
 
 
 def read_time(value: Any) -> datetime | None:
@@ -58,10 +69,18 @@ def _from_other_text(text: str) -> datetime | None:
         text = zoned["local"]
         if zoned["sign"]:
             offset = f"{zoned['sign']}{zoned['hours']:0>2}:{zoned['minutes'] or '00'}"
-    with suppress(ValueError):
-        return parse_time(text + offset)
+    try:
+        return parse_time(_as_iso(text) + offset)
+    except ValueError:
+        return None
+
+
+def _as_iso(text: str) -> str:
     for layout in _LAYOUTS:
-        with suppress(ValueError):
-            local = datetime.strptime(text, layout)  # noqa: DTZ007
-            return parse_time(local.isoformat() + offset)
-    return None
+        if found := layout.fullmatch(text):
+            hour = int(found["hour"] or 0)
+            if found["half"]:
+                hour = hour % 12 + 12 * (found["half"] == "P")
+            month = _MONTHS.get(found["month"], found["month"])
+            return f"{found['year']}-{month:0>2}-{found['day']:0>2}T{hour:02}{found['rest'] or ''}"
+    return text

@@ -66,7 +66,6 @@ _FROM_A_TRACE = (
     _dimension("environment", "The trace's environment."),
     *ON_EVERY_EVENT,
 )
-_AGENT = _dimension("agent_name", "The agent that ran the trace.")
 TRACE_ID = _dimension("trace_id", "The trace's id.")
 _SPAN_ID = _dimension("span_id", "The span's id.")
 _DURATION = Field("duration_ms", "real", "How long it took.")
@@ -79,7 +78,7 @@ TRACES = Event(
     "One row for each trace, dated by its start.",
     schema.TRACES,
     _by_name(
-        _AGENT,
+        _dimension("agent_name", "The agent that ran the trace."),
         _dimension("root_status_code", "`OK`, `ERROR`, or empty when the root never arrived."),
         _dimension(
             "estimated_cost_basis",
@@ -147,7 +146,7 @@ TOOL_CALLS = Event(
     schema.TOOL_CALLS,
     _by_name(
         _dimension("tool", "The tool's name."),
-        _AGENT,
+        _dimension("agent_name", "The agent that made the call: the trace's own, or a sub-agent."),
         TRACE_ID,
         _SPAN_ID,
         *_FROM_A_TRACE,

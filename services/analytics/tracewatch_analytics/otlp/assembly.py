@@ -14,7 +14,7 @@ from tracewatch_analytics.traces.tree import outermost_first
 TRACE_NAMES: Names = {
     "thread_id": (
         *("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
-        *("gcp.vertex.agent.session_id", "langsmith.trace.session_id", "mlflow.trace.session"),
+        *("gcp.vertex.agent.session_id", "mlflow.trace.session"),
         *(prefix + key for prefix in metadata.PREFIXES for key in metadata.THREAD_KEYS),
     ),
     "user_id": (

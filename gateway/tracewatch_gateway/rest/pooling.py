@@ -42,7 +42,8 @@ class IngestPool:
         result = await waiting.result
         if result.code:
             raise from_status(result.code, result.detail)
-        return pb.IngestTraceResponse(trace_id=result.trace_id)
+        notes = result.notes if result.HasField("notes") else None
+        return pb.IngestTraceResponse(trace_id=result.trace_id, notes=notes)
 
     async def _drain(self, queue: _Queue, authorization: str) -> None:
         try:

@@ -103,6 +103,12 @@ def test_a_trace_has_few_warnings_however_many_odd_spans(traces):
     assert len(answer.json()["warnings"]) == 11
 
 
+@pytest.mark.parametrize("size", [10, 100_000])
+def test_the_answer_to_a_single_trace_has_its_warnings(traces, size):
+    answer = traces.post({"name": "a", "input": "x" * size, "status": "paused"}).json()
+    assert "'paused'" in answer["warnings"][0]
+
+
 def test_grpc_senders_get_the_warnings_too(stack, project):
     body = json.dumps({"project_id": project, "trace": {"name": "a", "status": "paused"}})
     typed = {"project_id": project, "traces": [{"name": "a", "duration_ms": -1}]}

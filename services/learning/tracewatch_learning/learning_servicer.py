@@ -78,9 +78,7 @@ class LearningServicer(LearningServiceServicer):
         self, request: pb.EraseTracesRequest, context: Context
     ) -> pb.EraseTracesResponse:
         async with self._database.write() as connection:
-            await registry.erase_traces(
-                connection, request.project_id, list(request.trace_ids), self._clock()
-            )
+            await registry.erase_traces(connection, request, self._clock())
         return pb.EraseTracesResponse()
 
     async def PullUpdates(

@@ -1,14 +1,14 @@
 """The registered monitors: their private words, and the marks that give them work or news."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Insert, delete, exists, func, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from tracewatch.learning.v1.learning_pb2 import RegisterMonitorRequest
+from tracewatch.learning.v1.learning_pb2 import EraseTracesRequest, Erasure, RegisterMonitorRequest
 from tracewatch_common.database import UtcDateTime, notify_on_commit, upsert
 from tracewatch_common.errors import NotFound
 from tracewatch_learning.tables import Row, draws, examples, features, monitors
@@ -21,6 +21,7 @@ NEWS = "news"
 # would store them again.
 ERASED = "erased"
 ERASURE_MEMORY = timedelta(minutes=10)
+_EVERY_VERSION = Erasure(position=2**63 - 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,24 +123,35 @@ async def forget(connection: AsyncConnection, monitor_ids: Sequence[str]) -> Non
 
 
 async def erase_traces(
-    connection: AsyncConnection, project_id: str, trace_ids: Sequence[str], now: datetime
+    connection: AsyncConnection, request: EraseTracesRequest, now: datetime
 ) -> None:
     """A judge that may have been learned from one of them is learned again without it."""
     found = await connection.execute(
         select(monitors.c.id, monitors.c.agent_key)
-        .where(monitors.c.project_id == project_id)
+        .where(monitors.c.project_id == request.project_id)
         .order_by(monitors.c.id)
         .with_for_update()
     )
     agent_keys = {monitor.id: monitor.agent_key for monitor in found}
+    erasures = {id_: request.erasures.get(id_, _EVERY_VERSION) for id_ in sorted(request.trace_ids)}
     for agent_key in sorted(set(agent_keys.values())):
-        await _blank_features(connection, agent_key, trace_ids, now + ERASURE_MEMORY)
+        await _blank_features(connection, agent_key, erasures, now + ERASURE_MEMORY)
+    by_monitors: dict[tuple[str, ...], list[str]] = {}
+    for trace_id, erasure in erasures.items():
+        by_monitors.setdefault(tuple(erasure.monitor_ids or agent_keys), []).append(trace_id)
+    for monitor_ids, trace_ids in by_monitors.items():
+        await _drop_examples(connection, monitor_ids, trace_ids, now)
+
+
+async def _drop_examples(
+    connection: AsyncConnection, monitor_ids: Sequence[str], trace_ids: Sequence[str], now: datetime
+) -> None:
     await connection.execute(
-        delete(draws).where(draws.c.monitor_id.in_(agent_keys), draws.c.trace_id.in_(trace_ids))
+        delete(draws).where(draws.c.monitor_id.in_(monitor_ids), draws.c.trace_id.in_(trace_ids))
     )
     taught = await connection.scalars(
         delete(examples)
-        .where(examples.c.monitor_id.in_(agent_keys), examples.c.trace_id.in_(trace_ids))
+        .where(examples.c.monitor_id.in_(monitor_ids), examples.c.trace_id.in_(trace_ids))
         .returning(examples.c.monitor_id)
     )
     for monitor_id in set(taught):
@@ -147,18 +159,21 @@ async def erase_traces(
 
 
 async def _blank_features(
-    connection: AsyncConnection, agent_key: str, trace_ids: Sequence[str], until: datetime
+    connection: AsyncConnection, agent_key: str, erasures: Mapping[str, Erasure], until: datetime
 ) -> None:
-    marker = {"position": 0, "expires_at": until, "edition": ERASED, "data": b""}
-    if rows := [{"agent_key": agent_key, "trace_id": id_, **marker} for id_ in sorted(trace_ids)]:
+    marker = {"agent_key": agent_key, "expires_at": until, "edition": ERASED, "data": b""}
+    if rows := [marker | {"trace_id": id_, "position": e.position} for id_, e in erasures.items()]:
         await connection.execute(overwrite_features(connection), rows)
 
 
 def overwrite_features(connection: AsyncConnection) -> Insert:
     """Give it rows in the order of their ids, so that two writers cannot deadlock."""
     insert = upsert(connection, features)
+    # An earlier version never overwrites a later one, be that a marker or a replacement.
+    is_later = insert.excluded.position > features.c.position
+    is_renewal = (insert.excluded.position == features.c.position) & (features.c.edition != ERASED)
     return insert.on_conflict_do_update(
         index_elements=features.primary_key,
         set_={column.name: column for column in insert.excluded},
-        where=features.c.edition != ERASED,
+        where=is_later | is_renewal,
     )

@@ -113,10 +113,14 @@ async def _pass_on_erasures(
         monitor.id: {id_ for id_ in replaced if erased_at[id_] < monitor.created_at}
         for monitor in group
     }
-    if trace_ids := [i for i in page.erased_ids if not all(i in own for own in spared.values())]:
-        await peers.learning.EraseTraces(
-            learning.EraseTracesRequest(project_id=page.project_id, trace_ids=trace_ids)
-        )
+    request = learning.EraseTracesRequest(project_id=page.project_id)
+    for trace_id, entry in page.erasures.items():
+        if affected := [monitor.id for monitor in group if trace_id not in spared[monitor.id]]:
+            request.trace_ids.append(trace_id)
+            request.erasures[trace_id].position = entry.position
+            request.erasures[trace_id].monitor_ids.extend(affected if trace_id in replaced else ())
+    if request.trace_ids:
+        await peers.learning.EraseTraces(request)
     return spared
 
 

@@ -9,7 +9,6 @@ import typer
 from tracewatch_cli.importing.reading import Problem, read_values
 from tracewatch_cli.options import As
 from tracewatch_cli.output import Format, print_result
-from tracewatch_common.clock import utc_now
 from tracewatch_common.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -39,6 +38,7 @@ def evaluate(
 def _conversations(folder: Path) -> Iterator["Conversation"]:
     from tracewatch_analytics.conversation.protos import conversation_of
     from tracewatch_analytics.ingest.native import read_trace
+    from tracewatch_common.clock import utc_now
 
     for path in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
         with path.open("rb") as file:

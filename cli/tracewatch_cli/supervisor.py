@@ -165,3 +165,6 @@ def _run_child(
 def _stop_with_supervisor(lifeline: Connection) -> None:
     wait([lifeline])
     os.kill(os.getpid(), signal.SIGTERM)
+    # Nobody is left to end a part that does not stop, and it would keep its port and its data.
+    time.sleep(STOP_SECONDS)
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from tests.learning.service.chats import PARCELS, REFUNDS, chat, chats
 from tests.learning.service.harness import behavior
+from tests.support.conversations import read
 from tests.support.ports import free_ports
 from tracewatch_common.errors import SetupError
 from tracewatch_learning.settings import LearningSettings
@@ -263,7 +264,7 @@ async def test_the_daily_cap_holds_across_restarts_until_the_next_day(
 
 def test_a_huge_trace_is_cut_to_a_bounded_prompt_that_keeps_both_ends():
     trace = chat("First " + "word " * 10_000, answer="Last", tools=["look_up"] * 10_000)
-    steps = json.loads(prompts.ask_about_trace(trace).text)
+    steps = json.loads(prompts.ask_about_trace(read(trace)).text)
     assert sum(len(step["text"]) for step in steps) < prompts.MAX_TRACE_CHARACTERS
     assert steps[0]["text"].startswith("First")
     assert steps[-1] == {"role": "agent", "text": "Last"}

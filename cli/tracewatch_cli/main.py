@@ -10,6 +10,7 @@ import uvloop
 
 from tracewatch_cli import access, analytics, lookup
 from tracewatch_cli.client import connect
+from tracewatch_cli.doctor import doctor
 from tracewatch_cli.evaluate import evaluate
 from tracewatch_cli.monitors import monitors
 from tracewatch_cli.options import DataDir, Project
@@ -137,6 +138,7 @@ app.command()(access.sign_in)
 app.command()(analytics.query)
 app.command()(analytics.view)
 app.command()(analytics.catalog)
+app.command()(doctor)
 app.command("eval")(evaluate)
 app.add_typer(monitors, name="monitors")
 app.add_typer(access.projects, name="projects")

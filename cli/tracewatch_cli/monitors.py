@@ -11,6 +11,7 @@ import typer
 from tracewatch_cli import lookup
 from tracewatch_cli.chart import draw_rates
 from tracewatch_cli.client import Client, connect, path_segment
+from tracewatch_cli.gaps import explain_monitor
 from tracewatch_cli.options import As, DataDir, Days, End, Granularity, Project, Start
 from tracewatch_cli.output import Format, Row, one_line, pick, print_record, print_result, warn
 from tracewatch_cli.window import window
@@ -55,6 +56,8 @@ def create(
             if monitor["status"] == "failed":
                 raise TracewatchError(f"It failed, and will be retried: {monitor['last_error']}")
             warn(_headline(client.call("GET", f"{path}/{monitor_id}/summary")))
+            for line in explain_monitor(monitor):
+                warn(line)
 
 
 @monitors.command("list")
@@ -110,7 +113,7 @@ def show(
         return
     facts = pick(found, "name", "id", "agent_name", "kind", "status", "last_error")
     print_record({key: value for key, value in facts.items() if value is not None})
-    print(f"\n{_headline(summary)}\n")
+    print("", _headline(summary), *explain_monitor(found), "", sep="\n")
     print(*draw_rates(summary["series"], shutil.get_terminal_size().columns), sep="\n")
 
 
@@ -177,7 +180,10 @@ def _headline(summary: Row) -> str:
     counts = f"{summary['fit_count']:,} of {summary['traces_seen']:,} traces fit"
     rate = f" ({summary['rate']:.1%})" if summary["traces_seen"] else ""
     wrong = summary["occurrence_count"]
-    return counts + rate + (f"; the agent got {wrong:,} wrong." if wrong else ".")
+    fits = counts + rate + (f"; the agent got {wrong:,} wrong." if wrong else ".")
+    if not (unreadable := summary["unreadable_count"]):
+        return fits
+    return f"{fits} The judge could not read {unreadable:,}, so the rate may be too low."
 
 
 def _glance(monitor: Row) -> Row:

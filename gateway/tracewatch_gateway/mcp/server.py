@@ -57,8 +57,8 @@ def _build_server(services: Services) -> Server[Any]:
         assert context.request is not None
         authorization = context.request.headers["authorization"]
         try:
-            request = tool.build_request(params.arguments or {})
-            response = await services.call(request, authorization, "rest")
+            tool, arguments = tool.choose(params.arguments or {})
+            response = await services.call(tool.build_request(arguments), authorization, "rest")
         except TracewatchError as error:
             return _result(bytes(error_response(error).body), is_error=True)
         return _result(await render_json(tool.binding.content_of(response)), is_error=False)

@@ -1,7 +1,7 @@
 """Which reads are tools, and how a tool's arguments become its RPC's request."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -31,19 +31,30 @@ describe_project_analytics lists each event's fields. Example, failures by tool:
 {"as": "failed", "agg": "sum", "field": "error"}], "groupBy": [{"field": "tool"}], \
 "orderBy": [{"measure": "failed", "direction": "desc"}], "limit": 10}"""
 
+# Enough for nearly every message, while a long tool result does not fill the reader's context.
+DEFAULT_MAX_CHARACTERS = 4_000
+TRACE_ADVICE = f"""\
+A text longer than `max_characters`, {DEFAULT_MAX_CHARACTERS:,} unless given, is cut, and its turn \
+is marked `truncated`."""
+FULL_TRACE = """\
+Gives the whole trace instead: every span with its raw input, output and attributes, uncut. It can \
+be very large."""
+DIAGNOSIS_ADVICE = "Use it when a monitor counts nothing, or a cost looks too low."
+
 # The tool's name: its RPC, and what to tell an agent besides that RPC's comment.
 READS = {
     "list_projects": ("ListProjects", "The other tools take one of these ids as `project_id`."),
     "list_agent_names": ("ListAgentNames", "These are the exact values of `agent_name`."),
-    "list_traces": ("ListTraces", "get_trace reads one in full."),
-    "get_trace": ("GetTrace", "It can be large."),
+    "list_traces": ("ListTraces", "get_trace reads one."),
+    "get_trace": ("GetConversation", TRACE_ADVICE),
+    "diagnose_agents": ("DiagnoseAgents", DIAGNOSIS_ADVICE),
     "list_monitors": ("ListMonitors", "`include_summary` adds every monitor's rate in one call."),
     "get_monitor_summary": ("GetMonitorSummary", "`rate` is from 0 to 1."),
-    "list_monitor_traces": ("ListMonitorTraces", "get_trace reads one in full."),
+    "list_monitor_traces": ("ListMonitorTraces", "get_trace reads one."),
     "list_monitor_issues": ("ListMonitorIssues", "Only behavior monitors (kind `tool`) write any."),
     "list_issues": ("ListIssues", "list_issue_occurrences gives the evidence for one."),
     "get_issue": ("GetIssue", "list_issue_occurrences gives its evidence."),
-    "list_issue_occurrences": ("ListOccurrences", "get_trace reads one in full."),
+    "list_issue_occurrences": ("ListOccurrences", "get_trace reads one."),
     "describe_project_analytics": ("GetCatalog", "query_project_analytics runs one."),
     "query_project_analytics": ("RunQuery", QUERY_ADVICE),
 }
@@ -69,9 +80,27 @@ class Tool:
     arguments: Mapping[str, FieldDescriptor]
     required: Collection[str]
     presets: Mapping[str, Any] = field(default_factory=dict)
+    # What answers in its place when the argument `full` is true.
+    full: "Tool | None" = None
 
     def input_schema(self) -> Schema:
-        return RequestSchemas().arguments(self.arguments, self.required)
+        schema = RequestSchemas().arguments(self.arguments, self.required)
+        if self.full:
+            schema["properties"]["full"] = {"type": "boolean", "description": self.full.description}
+        return schema
+
+    def choose(self, given: dict[str, Any]) -> tuple["Tool", dict[str, Any]]:
+        """The tool that answers these arguments, and those that are left for its request."""
+        if self.full is None:
+            return self, given
+        rest = {key: value for key, value in given.items() if key != "full"}
+        if not isinstance(given.get("full"), bool | None):
+            raise InvalidInput("full must be true or false")
+        if not given.get("full"):
+            return self, rest
+        if rest.pop("max_characters", None):
+            raise InvalidInput("max_characters cannot be given with full, which cuts nothing")
+        return self.full, rest
 
     def build_request(self, given: dict[str, Any]) -> Message:
         request = GetMessageClass(self.binding.method.input_type)(**self.presets)
@@ -84,8 +113,14 @@ class Tool:
 
 def all_tools() -> list[Tool]:
     bindings = {each.method.name: each for each in all_bindings() if not each.deprecated}
+    reads = {name: _read(name, bindings[rpc], advice) for name, (rpc, advice) in READS.items()}
+    reads["get_trace"] = replace(
+        reads["get_trace"],
+        presets={"max_characters": DEFAULT_MAX_CHARACTERS},
+        full=replace(_read("get_trace", bindings["GetTrace"], ""), description=FULL_TRACE),
+    )
     return [
-        *(_read(name, bindings[rpc], advice) for name, (rpc, advice) in READS.items()),
+        *reads.values(),
         *(_view(name, bindings["GetView"], *view) for name, view in VIEWS.items()),
     ]
 

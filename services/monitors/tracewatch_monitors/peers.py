@@ -9,6 +9,7 @@ from tracewatch.analytics.v1.events_pb2_grpc import EventServiceStub
 from tracewatch.learning.v1.learning_pb2_grpc import LearningServiceStub
 from tracewatch.learning.v1.runs_pb2_grpc import RunServiceStub
 from tracewatch.learning.v1.templates_pb2_grpc import TemplateServiceStub
+from tracewatch.traces.v1.diagnosis_pb2_grpc import DiagnosisServiceStub
 from tracewatch.traces.v1.feed_pb2 import GetHeadersRequest, TraceHeader
 from tracewatch.traces.v1.feed_pb2_grpc import FeedServiceStub
 from tracewatch_common.channels import open_service_channel
@@ -26,6 +27,7 @@ JUDGING_DEADLINE_SECONDS = 120.0
 class Peers:
     def __init__(self, analytics: grpc.aio.Channel, learning: grpc.aio.Channel) -> None:
         self.feed = FeedServiceStub(analytics)
+        self.diagnosis = DiagnosisServiceStub(analytics)
         self.events = EventServiceStub(analytics)
         self.learning = LearningServiceStub(learning)
         self.runs = RunServiceStub(learning)

@@ -1,9 +1,12 @@
+import asyncio
+
 from tracewatch.monitors.v1 import monitors_pb2 as pb
 from tracewatch.monitors.v1.monitors_pb2_grpc import MonitorServiceServicer
 from tracewatch_common.guard import Context
 from tracewatch_monitors.board import read_board
 from tracewatch_monitors.judging.feed import agent_of
 from tracewatch_monitors.judging.turns import Turns
+from tracewatch_monitors.monitors.diagnosis import diagnose
 from tracewatch_monitors.monitors.lifecycle import change_wording, create_monitor, delete_monitor
 from tracewatch_monitors.monitors.lookup import find_monitor, lock_monitor, monitors_of
 from tracewatch_monitors.monitors.messages import Describer
@@ -44,9 +47,13 @@ class MonitorServicer(MonitorServiceServicer):
             if request.include_summary:
                 keys = [monitor.key for monitor in found]
                 summaries = await summarize(connection, keys, window, request.granularity)
-        messages = await self._describer.describe_all(found, board)
+        messages, diagnoses = await asyncio.gather(
+            self._describer.describe_all(found, board),
+            diagnose(self._peers, found if request.include_diagnosis else []),
+        )
         for message, summary in zip(messages, summaries, strict=False):
             message.summary.CopyFrom(summary)
+        _add_diagnoses(messages, diagnoses)
         return pb.ListMonitorsResponse(monitors=messages)
 
     async def GetMonitor(
@@ -54,7 +61,11 @@ class MonitorServicer(MonitorServiceServicer):
     ) -> pb.GetMonitorResponse:
         async with self._store.read() as connection:
             monitor = await find_monitor(connection, request)
-        return pb.GetMonitorResponse(monitor=await self._describer.describe(monitor))
+        message, diagnoses = await asyncio.gather(
+            self._describer.describe(monitor), diagnose(self._peers, [monitor])
+        )
+        _add_diagnoses([message], diagnoses)
+        return pb.GetMonitorResponse(monitor=message)
 
     async def UpdateMonitor(
         self, request: pb.UpdateMonitorRequest, context: Context
@@ -69,3 +80,9 @@ class MonitorServicer(MonitorServiceServicer):
     ) -> pb.DeleteMonitorResponse:
         await delete_monitor(self._store, self._peers, request)
         return pb.DeleteMonitorResponse()
+
+
+def _add_diagnoses(monitors: list[pb.Monitor], by_agent: dict[str, pb.MonitorDiagnosis]) -> None:
+    for monitor in monitors:
+        if monitor.agent_name in by_agent:
+            monitor.diagnosis.CopyFrom(by_agent[monitor.agent_name])

@@ -11,12 +11,10 @@ LACKS = {"no_text": "No text", "no_usage": "No usage", "no_agent_name": "No agen
 
 
 def explain_agent(agent: Row) -> Iterator[str]:
-    count = f"{agent['traces']:,} trace{'' if agent['traces'] == 1 else 's'}"
     name = f'"{agent["agent_name"]}"' if agent["agent_name"] else "No agent"
     verdict = "" if agent["gaps"] else " Nothing is lacking."
-    yield one_line(f"{name}: {count} from {', '.join(agent['senders'])}.{verdict}")
-    for gap in agent["gaps"]:
-        yield from _explain_gap(gap, indent="  ")
+    yield one_line(f"{name}: {_traces(agent)} from {', '.join(agent['senders'])}.{verdict}")
+    yield from _explain_gaps(agent["gaps"], indent="  ")
 
 
 def explain_unnamed(agent_name: str, unnamed: Sequence[Row]) -> Iterator[str]:
@@ -31,8 +29,7 @@ def explain_monitor(monitor: Row) -> Iterator[str]:
     if diagnosis is None:
         yield "Analytics did not answer, so the agent's traces were not checked."
         return
-    for gap in diagnosis["gaps"]:
-        yield from _explain_gap(gap)
+    yield from _explain_gaps(diagnosis["gaps"])
     if diagnosis["unnamed"]:
         yield from explain_unnamed(monitor["agent_name"], diagnosis["unnamed"])
 
@@ -49,15 +46,21 @@ def wrapped(text: str, indent: str = "") -> list[str]:
     )
 
 
-def _explain_gap(gap: Row, indent: str = "") -> Iterator[str]:
-    latest = gap["last_received_at"][:16].replace("T", " ")
-    yield one_line(
-        f"{indent}{LACKS[gap['kind']]}: {_percent(gap['share'])} ({gap['traces']:,} from "
-        f"{gap['sender']}, the latest at {latest} UTC)"
-    )
-    yield from wrapped(gap["effect"], f"{indent}  ")
-    yield from wrapped(f"Remedy: {gap['remedy']}", f"{indent}  ")
+def _explain_gaps(gaps: Sequence[Row], indent: str = "") -> Iterator[str]:
+    for kind, lack in LACKS.items():
+        if of_kind := [gap for gap in gaps if gap["kind"] == kind]:
+            share = _percent(sum(gap["share"] for gap in of_kind))
+            yield from wrapped(f"{lack} in {share} of traces. {of_kind[0]['effect']}", indent)
+        for gap in of_kind:
+            latest = gap["last_received_at"][:16].replace("T", " ")
+            sender = f"{gap['sender']} ({_traces(gap)}, the latest at {latest} UTC)"
+            yield one_line(f"{indent}  Remedy for {sender}:")
+            yield from wrapped(gap["remedy"], f"{indent}    ")
+
+
+def _traces(counted: Row) -> str:
+    return f"{counted['traces']:,} trace{'' if counted['traces'] == 1 else 's'}"
 
 
 def _percent(share: float) -> str:
-    return "<0.1%" if share < 0.0005 else f"{share:.1%}"
+    return "<0.1%" if share < 0.0005 else f"{100 * share:.1f}".removesuffix(".0") + "%"

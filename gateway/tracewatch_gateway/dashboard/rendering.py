@@ -1,4 +1,4 @@
-"""The templates' environment. Every value is escaped, and no template marks one as safe."""
+"""The templates' environment. Every value is escaped, and only `markdown.py` makes HTML."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from tracewatch_gateway.dashboard import charts, formats
+from tracewatch_gateway.dashboard.markdown import Markdown
 from tracewatch_gateway.dashboard.routes import PREFIX
 
 
@@ -25,7 +26,7 @@ _environment = _Environment(
     lstrip_blocks=True,
 )
 _environment.filters.update(formats.FILTERS)
-_environment.globals.update(prefix=PREFIX, charts=charts)
+_environment.globals.update(prefix=PREFIX, charts=charts, Markdown=Markdown)
 
 
 def render(template: str, context: Mapping[str, Any]) -> str:

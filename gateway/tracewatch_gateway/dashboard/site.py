@@ -20,12 +20,14 @@ from tracewatch_gateway.dashboard.formats import with_query
 from tracewatch_gateway.dashboard.pages import (
     analytics,
     board,
+    downloads,
     issues,
     monitor,
     new_monitor,
     query,
     review,
     settings,
+    trace,
     traces,
 )
 from tracewatch_gateway.dashboard.routes import PREFIX
@@ -38,12 +40,19 @@ Handler = Callable[[Visit], Awaitable[Response]]
 PROJECT = "/projects/{project_id}"
 PROJECT_PAGES: dict[str, Handler] = {
     "": board.show,
+    "/gaps": board.show_gaps,
     "/monitors/new": new_monitor.show,
+    "/monitors/new/gaps": new_monitor.show_gaps,
     "/monitors/{monitor_id}": monitor.show,
     "/monitors/{monitor_id}/review": review.show,
-    "/traces": traces.show_list,
+    "/traces": traces.show,
     # A sender chooses a trace's id, and browsers rewrite some, such as "..", in a path.
-    "/trace": traces.show_one,
+    "/trace": trace.show,
+    "/trace/trace.json": downloads.trace,
+    "/trace/conversation.json": downloads.conversation,
+    "/trace/span.json": downloads.span,
+    "/trace/turn.txt": downloads.turn_text,
+    "/trace/arguments.json": downloads.turn_arguments,
     "/issues": issues.show_list,
     "/issues/{issue_id}": issues.show_one,
     "/analytics": analytics.show,

@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from tracewatch_common.errors import InvalidInput, TimedOut, Unavailable
+from tracewatch_common.errors import InvalidInput, TimedOut, TracewatchError, Unavailable
 from tracewatch_gateway.bodies import MAX_DECODED_BODY_BYTES, BodyReader
 from tracewatch_gateway.dashboard.rendering import render
 from tracewatch_gateway.dashboard.routes import PREFIX
@@ -20,6 +20,8 @@ from tracewatch_gateway.rest.encoding import to_json
 from tracewatch_gateway.services import Services
 
 SESSION_COOKIE = "tracewatch_session"
+# How long a page waits for a diagnosis, which must not hold up the rest of it.
+PATIENCE_SECONDS = 3.0
 
 Json = dict[str, Any]
 
@@ -106,3 +108,11 @@ async def unless_down(reading: Awaitable[Json]) -> Json:
         return await reading
     except (Unavailable, TimedOut) as error:
         return {"outage": str(error)}
+
+
+async def if_possible(reading: Awaitable[Json]) -> Json | None:
+    """For advice that a page adds to what it shows: None if that fails in any way, or is slow."""
+    try:
+        return await asyncio.wait_for(reading, PATIENCE_SECONDS)
+    except (TracewatchError, TimeoutError):
+        return None

@@ -6,8 +6,9 @@ from collections.abc import Awaitable
 from starlette.responses import Response
 
 from tracewatch.analytics.v1.views_pb2 import GetViewRequest
+from tracewatch.traces.v1.diagnosis_pb2 import DiagnoseAgentsRequest
 from tracewatch_gateway.dashboard.period import Period, chosen_period
-from tracewatch_gateway.dashboard.visit import Json, Visit
+from tracewatch_gateway.dashboard.visit import Json, Visit, if_possible
 
 VIEW_OF_TAB = {
     "overview": "base",
@@ -21,12 +22,23 @@ VIEW_OF_TAB = {
 async def show(visit: Visit) -> Response:
     period = chosen_period(visit)
     tab = visit.choice("tab", *VIEW_OF_TAB)
-    window, view = await asyncio.gather(
-        _read_view(visit, "window", period), _read_view(visit, VIEW_OF_TAB[tab], period)
+    window, view, diagnosis = await asyncio.gather(
+        _read_view(visit, "window", period),
+        _read_view(visit, VIEW_OF_TAB[tab], period),
+        _read_diagnosis(visit, tab),
     )
     return await visit.page(
-        f"analytics/{tab}.html", period=period, tab=tab, window=window, view=view
+        f"analytics/{tab}.html",
+        period=period,
+        tab=tab,
+        window=window,
+        view=view,
+        diagnosis=diagnosis,
     )
+
+
+async def _read_diagnosis(visit: Visit, tab: str) -> Json | None:
+    return await if_possible(visit.read(DiagnoseAgentsRequest)) if tab == "agents" else None
 
 
 def _read_view(visit: Visit, view: str, period: Period) -> Awaitable[Json]:

@@ -43,3 +43,9 @@ async def show(visit: Visit) -> Response:
         ],
         traces=None if monitors else await unless_down(visit.read(ListTracesRequest, limit=1)),
     )
+
+
+async def show_gaps(visit: Visit) -> Response:
+    """The cards' marks for what traces lack. They need analytics, so a script adds them later."""
+    listed = await visit.read(ListMonitorsRequest, include_diagnosis=True)
+    return await visit.page("board_gaps.html", monitors=listed["monitors"])

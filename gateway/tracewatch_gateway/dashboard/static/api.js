@@ -1,5 +1,7 @@
 // Every change goes through here. A refusal is thrown, in the service's own words.
 
+import { parse } from "./dom.js";
+
 export const prefix = new URL("..", import.meta.url).pathname.slice(0, -1);
 
 export class Refusal extends Error {
@@ -21,6 +23,16 @@ export async function post(path, body = {}, headers = {}) {
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({ detail: `HTTP ${response.status}` }));
   throw new Refusal(detail, response.status);
+}
+
+// A part of a page that the page can do without: null when it cannot be had.
+export async function optionalHtml(path, signal) {
+  try {
+    const response = await fetch(path, { signal, redirect: "manual" });
+    return response.ok ? parse(await response.text()).body : null;
+  } catch {
+    return null;
+  }
 }
 
 export async function call(method, request) {

@@ -1,6 +1,7 @@
 // Groups and the order of cards. Each change is applied to the board as it is stored at that moment.
 
 import "./main.js";
+import "./board_gaps.js";
 import { Refusal, call } from "./api.js";
 import { on } from "./dom.js";
 import { attempt, confirmed, toast } from "./notices.js";

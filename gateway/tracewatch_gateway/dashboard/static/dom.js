@@ -17,8 +17,9 @@ export function parse(html) {
 }
 
 // Makes `shown` like `fresh` in place, which keeps focus, scroll positions and what is being typed.
+// What a script has put in a `data-slot` stays too.
 export function morph(shown, fresh) {
-  if (shown.isEqualNode(fresh) || shown.matches("dialog[open]")) return;
+  if (shown.isEqualNode(fresh) || shown.matches("dialog[open], [data-slot]")) return;
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === shown.getAttribute(name)) continue;

@@ -25,6 +25,7 @@ export async function refresh() {
     }
     morph(page, freshPage);
     document.title = fresh.title;
+    page.dispatchEvent(new Event("refreshed"));
     return true;
   } catch {
     if (!signal.aborted) stale.hidden = false;

@@ -51,7 +51,10 @@ def features(monitor_id, trace_id, issue_id):
     return [
         Feature("List traces", "ListTraces", {}, "/traces"),
         Feature("Search traces", "ListTraces", {"query": "refund"}, "/traces?query=refund"),
-        Feature("Read a trace", "GetTrace", trace, f"/trace?id={trace_id}"),
+        Feature("Read a trace", "GetTrace", trace, f"/trace/trace.json?id={trace_id}"),
+        Feature("Read a conversation", "GetConversation", trace, f"/trace?id={trace_id}"),
+        Feature("Diagnosis", "DiagnoseAgents", {}, "/gaps", "doctor"),
+        Feature("Read a monitor", "GetMonitor", monitor),
         Feature("Read the board", "ListMonitors", {"include_summary": True}, "", "monitors list"),
         Feature("Save the board", "ReplaceBoard", {}, BUTTON),
         Feature("Summary", "GetMonitorSummary", monitor, its_page, f"monitors show {monitor_id}"),
@@ -114,6 +117,8 @@ def fill(project, traces):
 def calls_of(feature, clients):
     rpc = feature.rpc, feature.fields
     calls = {"gRPC": clients.grpc(*rpc), "REST": clients.rest(*rpc), "MCP": clients.mcp(*rpc)}
+    if feature.rpc == "GetTrace":
+        calls["MCP"] = clients.mcp("GetConversation", feature.fields | {"full": True})
     if feature.command:
         calls["Command"] = clients.command(feature.command)
     if feature.page is not None:

@@ -28,6 +28,7 @@ def shop(sqlite_stack):
         shop.issue,
         shop.behavior,
         f"{shop.behavior}/review",
+        "/trace?id=refund-0&turn=2",
         "/trace?id=refund-0",
     ]
     return shop

@@ -1,14 +1,12 @@
-"""The pure parts: formats, chart geometry, the span tree and conversations."""
-
-import json
+"""The pure parts: formats, chart geometry, the span tree and pages of turns."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracewatch.traces.v1.trace_pb2 import SPAN_TYPE_GENERATION, Span, Trace
-from tracewatch_gateway.dashboard import charts, formats
-from tracewatch_gateway.dashboard.conversation import MAX_TEXT_CHARACTERS, span_turns
+from tracewatch.traces.v1.conversation_pb2 import TURN_KIND_USER, Conversation, Turn
+from tracewatch.traces.v1.trace_pb2 import Span, Trace
+from tracewatch_gateway.dashboard import charts, formats, turns
 from tracewatch_gateway.dashboard.span_tree import span_rows
 
 
@@ -93,34 +91,22 @@ def test_every_span_is_listed_once_whatever_its_parent(parents):
     assert sorted(int(row.span.id) for row in span_rows(trace)) == list(range(len(parents)))
 
 
-def turns_of(value):
-    span = Span(type=SPAN_TYPE_GENERATION, input=json.dumps(value).encode())
-    return [(turn.role, turn.tool or turn.text) for turn in span_turns(span)]
+def rows_of(history, new):
+    earlier = [Turn(kind=TURN_KIND_USER, text="Hello", history=True, span_id="a")] * history
+    later = [Turn(kind=TURN_KIND_USER, text="Hello", span_id="a")] * new
+    return turns.turn_rows(Conversation(turns=earlier + later))
 
 
-@pytest.mark.parametrize(
-    ("value", "turns"),
-    [
-        ("Hello", [("user", "Hello")]),
-        ({"order": 7}, [("user", '{"order": 7}')]),
-        ({"messages": [{"role": "human", "content": "Hi"}]}, [("user", "Hi")]),
-        ({"choices": [{"message": {"role": "assistant", "content": "Hi"}}]}, [("assistant", "Hi")]),
-        ([{"role": "model", "parts": [{"type": "text", "content": "Hi"}]}], [("assistant", "Hi")]),
-        (
-            {
-                "role": "assistant",
-                "tool_calls": [{"function": {"name": "find", "arguments": "{}"}}],
-            },
-            [("tool", "find")],
-        ),
-        ({"role": "admin", "id": 7}, [("user", '{"role": "admin", "id": 7}')]),
-        ("half \ud83d", [("user", "half ?")]),
-    ],
-)
-def test_the_common_message_shapes_become_turns(value, turns):
-    assert turns_of(value) == turns
+@given(st.integers(0, 350), st.integers(1, 350), st.data())
+def test_a_page_of_turns_opens_on_what_happened_or_on_the_turn_that_is_asked_for(
+    history, new, data
+):
+    rows = rows_of(history, new)
+    wanted = data.draw(st.sampled_from(rows))
+    assert rows[history] in turns.page_of(rows).rows[: turns.TURNS_PER_PAGE // 2 + 1]
+    assert wanted in turns.page_of(rows, showing=wanted).rows
 
 
-def test_a_long_text_is_cut_and_says_so():
-    [(_, text)] = turns_of("x" * 10**6)
-    assert text == "x" * MAX_TEXT_CHARACTERS + "… (cut short)"
+def test_history_is_never_taken_for_the_evidence():
+    assert turns.quoted_turn(rows_of(2, 1), "Hello", "a").number == 3
+    assert turns.quoted_turn(rows_of(2, 0), "Hello", "a") is None

@@ -48,7 +48,7 @@ def test_the_pages_show_the_projects_figures(shop, visitor):
         f"{shop.behavior}?tab=feedback": "I want a refund for order 0. Fits Got it wrong",
         "/traces?outcome=failed": "3 matching traces",
         "/traces?agent_name=another": "No trace matches",
-        "/trace?id=refund-0": "User I want a refund for order 0. Tool issue_refund Card declined",
+        "/trace?id=refund-0": "order 0. Tool Failed Span #2 issue_refund Card declined",
         "/analytics": "Traces 12 Error rate 0% 0 failed runs Median latency 2 s",
         "/analytics?by=month": "Estimated cost $0.0360 12.6k tokens",
         "/analytics?tab=agents": "support-agent 12 0% 2 s 2 s 1 12.6k $0.0360",
@@ -89,6 +89,7 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(site, visitor):
         ("/monitors/x", 404, "not found"),
         ("/trace?id=x", 404, "not found"),
         ("/trace", 400, "trace_id is required"),
+        ("/trace/trace.json?id=x", 404, "not found"),
         ("/traces?start=soon", 200, "start must be an ISO 8601 time"),
         ("/issues?offset=x", 400, "offset must be a whole number"),
         ("/issues?offset=99999999999", 400, "offset is out of range"),
@@ -178,7 +179,7 @@ def test_a_trace_of_10000_spans_is_shown_a_page_at_a_time(site, visitor):
 
     first = browser.get(f"{site.home}/trace?id=deep")
     assert "1–200 of 10,000" in text_of(first)  # noqa: RUF001
-    assert "9,900 later tool calls are not shown" in text_of(first)
+    assert "1–100 of 10,000" in text_of(first)  # noqa: RUF001
     assert len(first.content) < 300_000
     assert "9,801–10,000" in text_of(browser.get(f"{site.home}/trace?id=deep&span=s9876"))  # noqa: RUF001
     assert "step-9876 , failed" in text_of(browser.get(f"{site.home}/trace?id=deep&only=failed"))

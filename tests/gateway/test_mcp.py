@@ -9,7 +9,7 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support import snippets
-from tests.support.shop import AGENT, END, FAILED, START, TRACES, shared_shop
+from tests.support.shop import AGENT, END, FAILED, START, TRACES, send, shared_shop
 from tests.support.stack import ADMIN_KEY
 from tracewatch.api.v1.options_pb2 import SCOPE_READ
 from tracewatch_common.protos import method_rules
@@ -24,7 +24,8 @@ GETS = {
     "list_projects": ("/projects", {"limit": 1}),
     "list_agent_names": ("/traces/agent-names?project_id={project_id}", {}),
     "list_traces": ("/traces/dashboard?project_id={project_id}", {"has_error": True, "limit": 2}),
-    "get_trace": ("/traces/{trace_id}?project_id={project_id}", {}),
+    "get_trace": ("/traces/{trace_id}/conversation?project_id={project_id}", {}),
+    "diagnose_agents": (P + "/diagnosis", {"agent_name": AGENT}),
     "list_monitors": (P + "/monitors", {"agent_name": AGENT}),
     "get_monitor_summary": (M + "/summary", DATES | {"granularity": "week"}),
     "list_monitor_traces": (M + "/traces", DATES),
@@ -100,6 +101,39 @@ async def test_a_result_is_the_rest_body(stack, shop, tool):
     async with connected(stack) as client:
         result = await client.call_tool(tool, used_ids | arguments)
     assert result.content[0].text == stack.api.get(url).raise_for_status().text
+
+
+async def test_a_trace_is_its_conversation_with_long_texts_cut_unless_more_is_asked_for(
+    stack, project
+):
+    page = "word " * 10_000
+    span = {"name": "fetch", "type": "tool", "output": page, "attributes": {"region": "eu"}}
+    send(stack.api, project, [{"id": "t", "name": AGENT, "input": "Read it.", "spans": [span]}])
+    ids = {"project_id": project, "trace_id": "t"}
+
+    async with connected(stack) as client:
+
+        async def read(**arguments):
+            result = await client.call_tool("get_trace", ids | arguments)
+            return json.loads(result.content[0].text)
+
+        brief = await read()
+        assert await read(full=False, max_characters=None) == brief
+        assert (brief["id"], brief["name"], brief["stats"]["tool_call_count"]) == ("t", AGENT, 1)
+        assert [turn["truncated"] for turn in brief["turns"]] == [False, True]
+        assert "[… 46,000 characters …]" in brief["turns"][1]["text"]
+        raised = await read(max_characters=30_000)
+        assert "[… 20,000 characters …]" in raised["turns"][1]["text"]
+        assert (await read(max_characters=0))["turns"][1]["text"] == page
+
+        whole = stack.api.get("/traces/t", params={"project_id": project}).json()
+        assert await read(full=True) == await read(full=True, max_characters=0) == whole
+        for arguments, reason in [
+            ({"full": "yes"}, "full must be true or false"),
+            ({"full": True, "max_characters": 9}, "max_characters cannot be given with full"),
+            ({"max_characters": -1}, "max_characters is out of range"),
+        ]:
+            assert reason in await refusal(client, "get_trace", ids | arguments)
 
 
 async def test_the_example_in_the_query_tool_runs(stack, shop):

@@ -64,7 +64,8 @@ class TurnPage(NamedTuple):
 def heading_of(conversation: Conversation) -> Any:
     """Everything but the turns, as JSON."""
     fields = {field.name: value for field, value in conversation.ListFields()}
-    return to_json(Conversation(**fields | {"turns": []}))
+    fields.pop("turns", None)
+    return to_json(Conversation(**fields))
 
 
 def turn_rows(conversation: Conversation) -> list[TurnRow]:

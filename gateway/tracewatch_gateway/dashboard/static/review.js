@@ -15,11 +15,17 @@ function show() {
   cards.forEach((card, index) => (card.hidden = index !== position));
   cards[position].focus({ preventScroll: true });
   scrollTo(0, 0);
+  showEvidence();
   review.querySelector("progress").value = position;
   review.querySelector("[data-back]").disabled = position === 0;
   for (const button of review.querySelectorAll("[data-answer], [data-skip]")) {
     button.disabled = !cards[position].dataset.trace;
   }
+}
+
+function showEvidence() {
+  const mark = cards[passed.length].querySelector("mark");
+  if (mark?.getBoundingClientRect().bottom > innerHeight) mark.scrollIntoView({ block: "center" });
 }
 
 function requestAt(position) {
@@ -48,6 +54,7 @@ on("click", "[data-back]", () =>
 );
 on("click", "[data-again]", () => location.reload());
 
+addEventListener("load", showEvidence);
 addEventListener("keydown", (event) => {
   if (event.metaKey || event.ctrlKey || event.altKey || event.repeat) return;
   review.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key.toLowerCase())}"]`)?.click();

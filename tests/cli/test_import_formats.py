@@ -169,6 +169,13 @@ def test_a_spans_text_may_lie_in_the_body_of_an_event(importer):
     assert (trace["input"], trace["output"]) == ({"messages": CHAT[:1]}, ANSWER)
 
 
+def test_an_object_that_such_a_body_wraps_as_a_message_is_the_spans_value(importer):
+    wrapped = {"messages": [{"role": "user", "content": json.dumps({"messages": CHAT[:1]})}]}
+    event = {"event_name": "run", "body": {"input": wrapped}}
+    importer.run(importer.file(flat_span(ROOT) | {"attributes": {}, "span_events": [event]}))
+    assert importer.stored(TRACE_ID)["input"] == {"messages": CHAT[:1]}
+
+
 def test_spans_with_ids_of_their_own_kind_keep_their_tree(importer):
     ids = {"trace_id": "run one", "span_id": "the root"}
     child = flat_span(STEPS[0]) | ids | {"span_id": "a step", "parent_span_id": "the root"}

@@ -203,3 +203,60 @@ def test_a_session_may_have_a_run_for_each_turn(template):
         *("user: Hi", "agent: Hello", f"user: {REFUND}", "agent: No."),
         *("user: Why?", "agent: Rules."),
     ]
+
+
+@pytest.mark.parametrize("answering", ["final_answer", "final_output"])
+def test_requests_for_tools_that_are_written_as_a_models_output_are_not_speech(answering):
+    def step(number, kind, **attributes):
+        named = {f"gen_ai.{key.replace('_', '.')}": value for key, value in attributes.items()}
+        return span(number, 1, {"gen_ai.operation.name": kind, **named})
+
+    def asking(name, **arguments):
+        return json.dumps([{"tool.name": name, "tool.args": arguments}])
+
+    conversation = otlp(
+        span(1, None, {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "shop"}),
+        step(2, "call_llm", input_messages=json.dumps([user(REFUND)]), output=asking("pay", n=7)),
+        step(3, "execute_tool", tool_name="pay", tool_args='{"n": 7}', output="paid"),
+        step(4, "call_llm", output=asking(answering, answer=ISSUED)),
+        step(5, "execute_tool", tool_name=answering, output='{"success": true}'),
+    )
+    assert lines(conversation) == [
+        *(f"user: {REFUND}", 'pay({"n":7}) ok: paid', f"agent: {ISSUED}")
+    ]
+
+
+def test_the_summary_of_parallel_tool_calls_is_not_taken_for_a_chat():
+    def call(number, name, given, returned):
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+        attributes["gcp.vertex.agent.tool_call_args"] = given
+        return span(number, 1, attributes | {"gcp.vertex.agent.tool_response": returned})
+
+    merged = call(3, "(merged tools)", "N/A", '[{"name": "pay", "response": "paid"}]')
+    conversation = otlp(span(1, None, {}), call(2, "pay", '{"n": 7}', "paid"), merged)
+    assert lines(conversation) == ['pay({"n":7}) ok: paid']
+
+
+def test_an_unnamed_agent_inside_a_tool_answers_for_its_own_tools():
+    def step(number, parent, kind, name):
+        return span(number, parent, {"openinference.span.kind": kind}, name=name)
+
+    conversation = otlp(
+        step(1, None, "AGENT", "ClaudeAgentSDK.query"),
+        *(step(2, 1, "TOOL", "Task"), step(3, 2, "AGENT", "Agent"), step(4, 3, "TOOL", "Bash")),
+        resource={"gen_ai.agent.name": "coder"},
+    )
+    assert conversation.name == "coder"
+    calls = [(turn.call.tool, turn.other_agent) for turn in conversation.turns]
+    assert calls == [("Task", False), ("Bash", True)]
+
+
+@pytest.mark.parametrize("kind", ["RETRIEVER", "GUARDRAIL", "EMBEDDING"])
+def test_text_that_only_a_step_aside_recorded_is_not_the_chat(kind):
+    step = {"openinference.span.kind": kind, "input.value": "refunds", "output.value": "Within 30."}
+    assert lines(otlp(span(1, None, {}), span(2, 1, step))) == []
+
+
+def test_an_answer_of_json_inside_json_is_still_an_answer():
+    answer = {"answer": json.dumps({"steps": [1, 2]})}
+    assert lines(native("Plan it", output=answer))[-1] == f"agent: {json.dumps(answer)}"

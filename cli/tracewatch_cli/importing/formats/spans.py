@@ -66,12 +66,8 @@ def read(row: Row) -> Found:
     parent = facts["parent"]
     start = _nanoseconds(facts["start"], "start", notes)
     events = unfold(facts["events"]) or ()
-    # AWS's distribution moves a span's text into the body of an event.
     bodies = [dig(event, "body") for event in events]
-    text = {
-        f"{side}.value": facts[side] or next(filter(None, (dig(b, side) for b in bodies)), None)
-        for side in ("input", "output")
-    }
+    text = {f"{side}.value": facts[side] or _text_in(bodies, side) for side in ("input", "output")}
     span = {
         "traceId": trace_id,
         "spanId": span_id,
@@ -95,6 +91,15 @@ def read(row: Row) -> Found:
     yield from otlp.by_trace([only_given(span)], resource, scope)
     for child in facts["children"] or ():
         yield from read({"trace_id": trace_id, "parent_span_id": span_id} | only_given(child))
+
+
+def _text_in(bodies: list[Any], side: str) -> Any:
+    """AWS's distribution moves a span's value into an event's body, and wraps it as a message."""
+    moved = next(filter(None, (dig(body, side) for body in bodies)), None)
+    match moved:
+        case {"messages": [{"content": str(value)}]} if type(unfold(value)) is dict:
+            return value
+    return moved
 
 
 def _ids(fields: Row) -> tuple[Any, Any]:

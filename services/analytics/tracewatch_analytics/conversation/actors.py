@@ -90,7 +90,7 @@ def _tools_that_run_a_model(spans: Mapping[str, Span], parents: dict[str, str | 
     above_a_model: set[str | None] = set()
     for span_id, parent in reversed(parents.items()):
         span = spans[span_id]
-        is_model = span.type == "generation" or (span.is_run and span.agent)
+        is_model = span.type == "generation" or span.is_run
         if not span.is_aside and (is_model or span_id in above_a_model):
             above_a_model.add(parent)
     return {id_ for id_ in above_a_model if id_ is not None and spans[id_].type == "tool"}

@@ -187,6 +187,7 @@ def _named_text(value: Any, keys: tuple[str, ...], depth: int) -> str:
 
 
 def _holds_a_value(value: Any, depth: int) -> bool:
+    value = unfold_json(value)
     if type(value) is str:
         return bool(value) and value not in REDACTED and not _NOT_WORDS.match(value, 0, 2000)
     if type(value) is dict:

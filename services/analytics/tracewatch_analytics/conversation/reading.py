@@ -1,6 +1,6 @@
 """Reads a trace as one conversation. The result depends only on the trace."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tracewatch_analytics.conversation.actors import OWN, Actor, find_actors, with_adopted_runs
@@ -20,18 +20,24 @@ def read_conversation(trace: Trace) -> Conversation:
     parents = with_adopted_runs(trace, parents_of(trace))
     actors = find_actors(trace, parents)
     steps = list(steps_of(trace, parents, actors))
-    turns = _Reader(steps, parents).read(*_own_text(trace, steps))
+    turns = _Reader(steps, parents).read(*_own_text(trace, steps, actors))
     return Conversation(turns, _is_unfinished(trace, turns))
 
 
-def _own_text(trace: Trace, steps: Sequence[Step]) -> tuple[Any, Any]:
-    """An OpenTelemetry trace borrows its text from its spans, and then it is read there."""
-    talkers = (step.span for step in steps if step.span.type != "tool")
-    if trace.is_native or all(span.input is None and span.output is None for span in talkers):
+def _own_text(trace: Trace, steps: Sequence[Step], actors: Mapping[str, Actor]) -> tuple[Any, Any]:
+    """An OpenTelemetry trace borrows its text from its spans, and then it is read there.
+
+    What it has borrowed from a retriever or a guardrail is not read at all.
+    """
+    if trace.is_native:
         return trace.input, trace.output
+    lenders = trace.spans
+    talkers = (step.span for step in steps if step.span.type != "tool")
+    if all(span.input is None and span.output is None for span in talkers):
+        lenders = [s for s in lenders if s.parent_id and actors.get(s.id, OWN).is_aside]
     return (
-        None if any(trace.input == span.input for span in trace.spans) else trace.input,
-        None if any(trace.output == span.output for span in trace.spans) else trace.output,
+        None if any(trace.input == span.input for span in lenders) else trace.input,
+        None if any(trace.output == span.output for span in lenders) else trace.output,
     )
 
 

@@ -94,6 +94,8 @@ CLAUDE_CODE = Sender(
     adapt=_adapt,
     log_names=(PROMPT, REQUEST, REPLY, TOOL_RESULT),
     join=_join,
+    # As OpenInference names a run.
+    default_agents=("ClaudeAgentSDK.query", "ClaudeAgentSDK.ClaudeSDKClient.receive_response"),
     remedies=Remedies(
         text=(
             "Set OTEL_LOG_USER_PROMPTS=1, OTEL_LOG_TOOL_DETAILS=1, OTEL_LOG_TOOL_CONTENT=1 and "

@@ -34,6 +34,8 @@ def _find_facts(span: Span, attributes: Attributes) -> Attributes:
 
 
 def _adapt(span: Span, attributes: Attributes) -> None:
+    if attributes.get("gen_ai.tool.name") == MERGED_TOOLS:
+        span.input, span.is_aside = None, True
     error = span.output.get("error") if type(span.output) is dict else None
     if span.type == "tool" and type(error) is str and error.startswith(CONFIRMATION):
         span.is_paused, span.status, span.error = True, "OK", None

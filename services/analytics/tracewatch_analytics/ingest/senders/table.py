@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from tracewatch_analytics.ingest.senders import langchain
+from tracewatch_analytics.ingest.senders.any_agent import ANY_AGENT
 from tracewatch_analytics.ingest.senders.claude_code import CLAUDE_CODE
 from tracewatch_analytics.ingest.senders.crewai import CREWAI
 from tracewatch_analytics.ingest.senders.google_adk import GOOGLE_ADK
@@ -74,7 +75,7 @@ NATIVE = Sender(
 # The first that matches is a trace's sender, so a framework comes before what carries its spans.
 SENDERS = (
     *(langchain.LANGCHAIN, OPENAI_AGENTS, STRANDS, GOOGLE_ADK, SMOLAGENTS, LLAMAINDEX, CREWAI),
-    *(CLAUDE_CODE, SEMANTIC_KERNEL, LIVEKIT, PYDANTIC_AI, VERCEL, MLFLOW, LANGFUSE),
+    *(CLAUDE_CODE, SEMANTIC_KERNEL, LIVEKIT, PYDANTIC_AI, VERCEL, ANY_AGENT, MLFLOW, LANGFUSE),
     *(OPENINFERENCE, OPENLLMETRY, OPENTELEMETRY, NATIVE),
 )
 BY_NAME = {sender.name: sender for sender in SENDERS}

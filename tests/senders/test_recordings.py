@@ -38,10 +38,12 @@ def recording(name):
 
 
 class Replay(Traces):
-    def __init__(self, stack, name, resource=()):
+    def __init__(self, stack, name, resource=(), with_logs=True):
         super().__init__(stack.api, stack.create_project())
         self.turns = {turn["number"]: turn for turn in recording(name)["turns"]}
         for request in recording(name)["requests"]:
+            if request["path"] == "/v1/logs" and not with_logs:
+                continue
             body = json.loads(json.dumps(request["body"]))
             for each in [*body.get("resourceSpans", ()), *body.get("resourceLogs", ())]:
                 each.setdefault("resource", {}).setdefault("attributes", []).extend(resource)

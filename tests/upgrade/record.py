@@ -73,14 +73,18 @@ def reads(ids):
     ]
 
 
+def pack(data_dir, path):
+    with tarfile.open(path, "w:xz") as archive:
+        for store in STORES:
+            archive.add(data_dir / store, store)
+
+
 def record(name):
     with tempfile.TemporaryDirectory() as folder:
         with Stack(Path(folder), **SETTINGS) as stack:
             ids = fill(stack)
             answers = {path: stack.api.get(path).raise_for_status().json() for path in reads(ids)}
-        with tarfile.open(RELEASES / f"{name}.tar.xz", "w:xz") as archive:
-            for store in STORES:
-                archive.add(stack.data_dir / store, store)
+        pack(stack.data_dir, RELEASES / f"{name}.tar.xz")
     recorded = json.dumps({"ids": ids, "answers": answers}, separators=(",", ":"))
     (RELEASES / f"{name}.json").write_text(recorded + "\n")
 

@@ -96,6 +96,7 @@ def test_long_history_does_not_push_out_what_happened(site, visitor):
     first, *earlier = turn_pages(visitor(), f"{site.home}/trace?id=t", "Previous")
 
     assert bubbles(first) == ["And now?", "Now this."]
+    assert "Before this: 251 turns of system prompt and history." in text_of(first)
     assert {text for page in earlier for text in bubbles(page)} >= {m["content"] for m in history}
     assert "History 100 earlier turns" in text_of(earlier[0])
 
@@ -219,6 +220,13 @@ def test_a_linked_span_and_its_turn_scroll_into_view(page, site, size):
     expect(marked).to_be_in_viewport(ratio=0.9)
     assert page.evaluate("document.documentElement.scrollWidth") == size[0]
 
+    page.get_by_text("Download", exact=True).click()
+    whole = page.get_by_role("link", name="The whole trace")
+    expect(whole).to_be_in_viewport(ratio=1)
+    with page.expect_download() as download:
+        whole.click()
+    assert download.value.suggested_filename == "trace-long.json"
+
 
 def test_a_monitor_and_its_review_lead_to_the_evidence_in_a_long_chat(page, site):
     exchanges = [(f"Is shop {n} open today?", [], "Yes, it is.") for n in range(120)]
@@ -230,8 +238,9 @@ def test_a_monitor_and_its_review_lead_to_the_evidence_in_a_long_chat(page, site
 
     page.goto(site.home + monitor)
     page.locator("a.excerpt").click()
-    expect(page.locator(".turn[aria-current]")).to_contain_text("Please give me a refund")
-    expect(page.locator(".turn[aria-current]")).to_be_in_viewport()
+    marked = page.locator(".turn[aria-current]")
+    expect(marked).to_contain_text(["Please give me a refund", "One moment."])
+    expect(marked.first).to_be_in_viewport()
     expect(page.locator(".spans [aria-current]")).to_be_in_viewport()
 
     page.goto(f"{site.home}{monitor}/review")

@@ -49,6 +49,8 @@ class TurnPage(NamedTuple):
     rows: Sequence[TurnRow]
     offset: int
     total: int
+    # Everything on the pages before is history or a system prompt.
+    follows_history: bool
     limit: int = TURNS_PER_PAGE
 
     @property
@@ -92,19 +94,20 @@ def page_of(
     rows: Sequence[TurnRow], offset: int | None = None, showing: TurnRow | None = None
 ) -> TurnPage:
     """The page at an offset, or else the one that shows a turn, or else where the trace begins."""
+    begins = next((n for n, row in enumerate(rows) if not row.fold), 0)
     if offset is None:
-        begins = next((n for n, row in enumerate(rows) if not row.fold), 0)
         # Long history goes on the pages before, so that it does not push out what happened.
         first = begins if begins > TURNS_PER_PAGE // 2 else 0
         position = rows.index(showing) if showing else begins
         offset = position - (position - first) % TURNS_PER_PAGE
     offset = min(max(offset, 0), max(len(rows) - 1, 0))
-    return TurnPage(rows[offset : offset + TURNS_PER_PAGE], offset, len(rows))
+    return TurnPage(rows[offset : offset + TURNS_PER_PAGE], offset, len(rows), 0 < offset <= begins)
 
 
-def first_of_span(rows: Sequence[TurnRow], span_id: str) -> TurnRow | None:
-    own = (row for row in rows if row.span_id == span_id)
-    return min(own, key=lambda row: bool(row.fold), default=None)
+def turns_of_span(rows: Sequence[TurnRow], span_id: str) -> list[TurnRow]:
+    """What happened in it or, if nothing did, what it sent to the model again."""
+    own = [row for row in rows if row.span_id == span_id]
+    return [row for row in own if not row.fold] or own
 
 
 def quoted_turn(rows: Sequence[TurnRow], quote: str, span_id: str) -> TurnRow | None:

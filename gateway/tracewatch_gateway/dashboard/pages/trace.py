@@ -54,21 +54,21 @@ def _lay_out(visit: Visit, trace: Trace, conversation: Conversation) -> Json:
     span_id = visit.param("span")
     span = find_span(trace, span_id)
     rows = turns.turn_rows(conversation)
-    view, on_show, marked = "conversation", rows, None
+    view, on_show, marked = "conversation", rows, []
     if visit.param("turn"):
         view, on_show = "turn", [find_turn(rows, visit.number("turn"))]
     elif span and visit.param("view") != "conversation":
         view, on_show = "span", [row for row in rows if row.span_id == span_id]
     elif visit.param("at"):
-        marked = find_turn(rows, visit.number("at"))
+        marked = [find_turn(rows, visit.number("at"))]
     elif span:
-        marked = turns.first_of_span(rows, span.id)
+        marked = turns.turns_of_span(rows, span.id)
     return {
         "trace": turns.heading_of(conversation),
         "view": view,
         "span": span and to_json(span),
-        "turns": turns.page_of(on_show, visit.number("turn_offset"), marked),
-        "marked": marked,
+        "turns": turns.page_of(on_show, visit.number("turn_offset"), next(iter(marked), None)),
+        "marked": {row.number for row in marked},
         "lacks_text": not conversation.has_text or any(row.is_unrecorded for row in rows),
         "raw": _raw_fields(span if span and view == "span" else trace),
         **_page_of_spans(visit, trace),

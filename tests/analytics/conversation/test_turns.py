@@ -260,3 +260,10 @@ def test_text_that_only_a_step_aside_recorded_is_not_the_chat(kind):
 def test_an_answer_of_json_inside_json_is_still_an_answer():
     answer = {"answer": json.dumps({"steps": [1, 2]})}
     assert lines(native("Plan it", output=answer))[-1] == f"agent: {json.dumps(answer)}"
+
+
+def test_a_tool_that_ran_before_the_first_prompt_follows_the_question_in_it():
+    spans = tool("search", "Within 30 days"), chat([user(REFUND)], assistant(ISSUED))
+    assert lines(native(None, *spans)) == [
+        *(f"user: {REFUND}", 'search({"n":7}) ok: Within 30 days', f"agent: {ISSUED}")
+    ]

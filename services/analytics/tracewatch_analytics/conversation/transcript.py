@@ -1,6 +1,7 @@
 """The turns of a conversation while its trace is being read."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from tracewatch_analytics.conversation.actors import OWN, Actor
@@ -80,7 +81,14 @@ class Transcript:
         self._turns += [Turn("user", line, None) for line in self.user.unplaced]
         if self.data is not None:
             self.data.kind = "system" if self.has_begun else "user"
-        return [*self._opening, *self.history, *filter(None, [self.data]), *self._turns]
+        return [*self._opening, *self.history, *filter(None, [self.data]), *self._in_order()]
+
+    def _in_order(self) -> list[Turn]:
+        """A tool that ran before the first prompt, such as a search, ran for the words in it."""
+        turns = self._turns
+        early = list(takewhile(lambda turn: turn.call or turn.other_agent, turns))
+        asked = list(takewhile(lambda turn: turn.kind == "user", turns[len(early) :]))
+        return [*asked, *early, *turns[len(early) + len(asked) :]]
 
     def _settle_replies(self) -> None:
         if self.replies:

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.analytics.ingest.client import Traces
+from tests.analytics.ingest.exports import TRACE_ID, export, span
+from tests.analytics.ingest.test_otlp import post
 from tests.support.gaps import NAME_REMEDY, TEXT_REMEDY, WORDS, shared_lacking
 from tests.support.waiting import eventually
 from tracewatch_analytics.diagnosis import MAX_AGENTS
@@ -108,3 +110,18 @@ def test_a_monitor_has_its_agents_gaps_without_usage(lacking):
     listed = read("/monitors", include_diagnosis=True)["monitors"]
     assert {each["agent_name"]: diagnosis(each) for each in listed} == expected
     assert not any(each["diagnosis"] for each in read("/monitors")["monitors"])
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"gen_ai.operation.name": "create_agent", "gen_ai.agent.name": "shop"},
+        {"mcp.method.name": "initialize"},
+    ],
+)
+def test_building_or_connecting_an_agent_is_no_run_of_it(sqlite_stack, attributes):
+    traces = Traces(sqlite_stack.api, sqlite_stack.create_project())
+    post(traces, export(span(1, None, attributes), resource={"gen_ai.agent.name": "shop"}))
+    traces.wait_for(TRACE_ID)
+    assert [row["name"] for row in traces.list()["data"]] == [""]
+    assert diagnose(traces)["agents"] == []

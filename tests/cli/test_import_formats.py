@@ -100,6 +100,13 @@ def test_a_chat_needs_an_agent_and_keeps_its_messages(importer, row):
     assert importer.stored(listed["id"])["metadata"] == {"rating": 5}
 
 
+def test_all_of_a_chat_that_ends_with_the_user_is_new(importer):
+    last = {"role": "user", "content": "ok bye"}
+    importer.run(importer.file({"id": "cut", "messages": [*CHAT, last]}), "--agent", "shop")
+    turns = importer.traces.conversation("cut")["turns"]
+    assert [turn["text"] for turn in turns if not turn["history"]] == [QUESTION, ANSWER, "ok bye"]
+
+
 def test_the_agent_option_renames_the_outermost_agent_and_not_its_helpers(importer):
     names = ["old", "helper", "old"]
     spans = [flat_span(step) for step in STEPS]

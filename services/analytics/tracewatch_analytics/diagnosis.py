@@ -10,7 +10,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from tracewatch.traces.v1 import diagnosis_pb2 as pb
 from tracewatch.traces.v1.diagnosis_pb2_grpc import DiagnosisServiceServicer
 from tracewatch_analytics.ingest.senders.sender import Remedies
-from tracewatch_analytics.ingest.senders.table import BY_NAME, DEFAULT_AGENTS, sender_of
+from tracewatch_analytics.ingest.senders.table import BY_NAME, DEFAULT_AGENTS, SET_UP, sender_of
 from tracewatch_analytics.storage.stores import Stores
 from tracewatch_analytics.traces.documents import require_document
 from tracewatch_analytics.traces.opening import decode_current
@@ -88,6 +88,7 @@ async def _diagnose_agents(
                 max(at), maxIf(at, no_text), maxIf(at, no_usage)) AS counts
             FROM traces
             WHERE project_id = {{project_id:String}} AND received_at > {{since:UInt32}}
+                AND sender != '{SET_UP.name}'
                 {"AND agent_name IN {names:Array(String)}" if names else ""}
             GROUP BY agent_name, sender)
         GROUP BY agent_name ORDER BY sum(counts.2) DESC, agent_name LIMIT {MAX_AGENTS + 1}""",

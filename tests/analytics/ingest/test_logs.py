@@ -83,3 +83,15 @@ async def test_records_whose_span_never_comes_are_a_trace_without_a_root(pipelin
     shown = "SELECT agent_name, input_preview, output_preview FROM documents"
     assert await pipeline.select(shown) == [("shop", "Hi", "Hello")]
     assert await pipeline.select("SELECT root_status_code FROM traces") == [("",)]
+
+
+def test_the_same_words_twice_in_one_tick_of_the_clock_are_two_messages(traces):
+    yes, sure = (
+        record(1, "gen_ai.user.message", "Yes"),
+        record(1, "gen_ai.assistant.message", "OK?"),
+    )
+    for _ in range(2):
+        post_logs(traces, yes, sure, yes, ANSWERED)
+    post(traces, export(span(1, None, CALL)))
+    said = [(turn["text"], turn["history"]) for turn in traces.conversation(TRACE_ID)["turns"]]
+    assert said == [("Yes", True), ("OK?", True), ("Yes", False), ("Hello", False)]

@@ -69,6 +69,27 @@ def call(model, **more):
             {"promptTokenCount": 9, "candidatesTokenCount": 1, "totalTokenCount": 50},
             (9, 41, None),
         ),
+        (
+            "gemini-x",
+            {"promptTokenCount": 9, "candidatesTokenCount": 1, "totalTokenCount": 50}
+            | {"toolUsePromptTokenCount": 40},
+            (49, 1, None),
+        ),
+        (
+            SONNET,
+            {"inputTokens": 10, "outputTokens": 0, "cacheWriteInputTokens": 1000}
+            | {"cacheDetails": [{"ttl": "1h", "inputTokens": 1000}]},
+            (1010, 0, 6030),
+        ),
+        (
+            "gpt-4o",
+            {
+                "input_tokens": 1000,
+                "input_token_details": {"priority": 600, "priority_cache_read": 400},
+            },
+            (1000, None, 600 * 4.25 + 400 * 2.125),
+        ),
+        ("deepseek/deepseek-r1:free", {"input_tokens": 1000}, (1000, None, 0)),
         ("acme", {"input_tokens": 9, "output_tokens": 1, "total_tokens": 50}, (49, 1, None)),
         ("gpt-4o", {"input_tokens": 1000, "service_tier": "priority"}, (1000, None, 4250)),
         ("gpt-4o", {"input_tokens": 1000, "service_tier": "batch"}, (1000, None, 1250)),
@@ -127,6 +148,11 @@ def vercel(provider, details):
             call("gpt-4o", input_tokens=1000) | {"output.value": '{"service_tier": "priority"}'},
             (1000, None, 4250),
         ),
+        (
+            call(SONNET, input_tokens=1010, cache_write_tokens=1000)
+            | {"anthropic.usage.cache_creation.ephemeral_1h_input_tokens": 1000},
+            (1010, None, 6030),
+        ),
     ],
 )
 def test_usage_is_read_from_each_senders_attributes(attributes, expected):
@@ -139,6 +165,15 @@ def test_usage_is_read_from_each_senders_attributes(attributes, expected):
         ("deepseek-r1", {"gen_ai.provider.name": "ollama"}, None),
         ("deepseek-r1", {"gen_ai.system": "openai", "server.port": 11434}, None),
         ("deepseek-r1:7b", {"gen_ai.system": "openai"}, None),
+        ("deepseek-r1:latest", {}, None),
+        ("deepseek-r1", {"gen_ai.openai.api_base": "http://localhost:11434/v1/"}, None),
+        (
+            "deepseek-r1",
+            {"langsmith.span.kind": "llm", "gen_ai.system": "deepseek"}
+            | {"langsmith.metadata.ls_provider": "ollama"},
+            None,
+        ),
+        ("gpt-4o", {"langsmith.span.kind": "llm", "langsmith.metadata.ls_provider": "own"}, 2500),
         ("ollama_chat/mistral-small", {}, None),
         ("hosted_vllm/deepseek-chat", {}, None),
         ("deepseek-chat", {"llm.provider": "LM Studio"}, None),
@@ -183,3 +218,17 @@ def test_a_wrapper_counts_once_although_a_tool_with_calls_of_its_own_runs_inside
     inside = [span(3, 2, USED), span(4, 2, {"gen_ai.operation.name": "execute_tool"})]
     sub_agent = span(5, 4, call("gpt-4o", input_tokens=7))
     assert of_spans(span(1), span(2, 1, USED), *inside, sub_agent)[:2] == (2, 107)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_copies_of_a_streamed_call_the_larger_count_stands(order):
+    copies = [span(1, None, call("acme", input_tokens=9, output_tokens=n)) for n in (1, 50)]
+    assert of_spans(*copies[::order])[:3] == (1, 9, 50)
+
+
+def test_a_call_that_a_framework_and_an_mcp_client_record_counts_once_and_fails_once():
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund"}
+    request = span(2, 1, tool | {"mcp.method.name": "tools/call"}, status={"code": 2})
+    document = read_export(export(span(1, None, tool), request), NOW).arrivals[0].document
+    row = Rows().add(decode_document(document), b"", Origin("p", 1, 1, "", ""), BOOK)
+    assert (row.tool_count, row.failing_tool_calls, row.error_count) == (1, 1, 1)

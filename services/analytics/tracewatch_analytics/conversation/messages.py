@@ -17,11 +17,13 @@ from tracewatch_analytics.ingest.values import unfold_json
 # How sure it is that a value holds words: it is a chat, it is or names a text, or it is only data.
 Form = Literal["chat", "text", "data"]
 
+# An input under this key is a record of a whole chat, and none of it is history.
+WHOLE_CHAT = "whole_chat"
 # The keys under which APIs and frameworks wrap messages. The first that holds any wins.
 CHAT_KEYS = (
     *("messages", "contents", "choices", "generations", "candidates", "message", "conversation"),
     *("conversations", "update", "inputs", "outputs", "input", "output", "prompt", "content"),
-    *("response", "result", "request", "kwargs", "args"),
+    *("response", "result", "request", "kwargs", "args", WHOLE_CHAT),
 )
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 HISTORY_KEYS = ("chat_history", "history", "message_history", "conversation_history")
@@ -34,6 +36,8 @@ ANSWERED_KEYS = (
     *("final_answer", "final_output", "answer", "reply", "response", "output", "output_text"),
     *(*_EITHER_KEYS, "result", "completion", "generation", "raw", "outputs"),
 )
+# Where LangChain returns an answer that its model wrote as the arguments of a tool.
+STRUCTURED = "structured_response"
 MAX_WRAPPERS = 12
 
 _SPEAKER_LABEL = re.compile(
@@ -84,6 +88,8 @@ def read_output(value: Any, given: Any = None) -> Said:
         if type(value.get(key)) is list:
             value = {**value, key: value[key][:1]}
     if messages := find_chat(value) or _chat_of_a_node(value):
+        if messages[-1].role == "tool" and type(value) is dict and value.get(STRUCTURED):
+            messages += _as_one(value[STRUCTURED], "assistant", ()).messages
         return Said(messages, "chat")
     return _as_one(value, "assistant", ANSWERED_KEYS)
 

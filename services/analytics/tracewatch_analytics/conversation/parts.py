@@ -1,5 +1,6 @@
 """One chat message, in the shape of any model API or framework."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -27,6 +28,11 @@ RESULT_TYPES = frozenset(
 )
 TEXT_TYPES = frozenset(["text", "input_text", "output_text", "refusal", "user-prompt"])
 ATTACHMENT_WORDS = ("image", "audio", "video", "file", "document", "blob", "uri", "inline")
+# In Python's `repr` of MCP's result, the flag follows the content.
+_FLAG_IN_A_REPR = re.compile(
+    r"""[ ,]'?(?:isError|is_error)(?:=|': )True(?:,? '?\w+(?:=|': )'?\w+'?)*[)}]?$"""
+)
+MAX_REPR_TAIL = 100
 
 
 class Request(NamedTuple):
@@ -83,10 +89,14 @@ def text_of_parts(content: Any) -> str:
 
 def says_it_failed(result: Any) -> bool:
     """Whether a tool's result has the error flag of MCP, Anthropic, Bedrock or LangChain."""
+    if type(result) is str:
+        return _FLAG_IN_A_REPR.search(result[-MAX_REPR_TAIL:]) is not None
     if type(result) is not dict:
         return False
-    if result.get("isError") is True or result.get("is_error") is True:
-        return True
+    # JSON-RPC and some frameworks wrap the result once more.
+    for holder in (result, result.get("result"), result.get("value")):
+        if type(holder) is dict and True in (holder.get("isError"), holder.get("is_error")):
+            return True
     is_envelope = "tool_call_id" in result or "toolUseId" in result
     return is_envelope and result.get("status") == "error"
 

@@ -5,7 +5,12 @@ from typing import Any
 
 from tracewatch_analytics.conversation.actors import OWN, Actor, find_actors, with_adopted_runs
 from tracewatch_analytics.conversation.inputs import Inputs
-from tracewatch_analytics.conversation.messages import read_input, read_output
+from tracewatch_analytics.conversation.messages import (
+    WHOLE_CHAT,
+    read_input,
+    read_output,
+    result_text,
+)
 from tracewatch_analytics.conversation.outputs import read_answer, read_completion
 from tracewatch_analytics.conversation.parts import Message
 from tracewatch_analytics.conversation.prompts import Prompt
@@ -21,6 +26,8 @@ def read_conversation(trace: Trace) -> Conversation:
     actors = find_actors(trace, parents)
     steps = list(steps_of(trace, parents, actors))
     turns = _Reader(steps, parents).read(*_own_text(trace, steps, actors))
+    if not any(step.span.type == "generation" for step in steps):
+        turns = turns or _stopped_by_a_guardrail(trace)
     return Conversation(turns, _is_unfinished(trace, turns))
 
 
@@ -39,6 +46,13 @@ def _own_text(trace: Trace, steps: Sequence[Step], actors: Mapping[str, Actor]) 
         None if any(trace.input == span.input for span in lenders) else trace.input,
         None if any(trace.output == span.output for span in lenders) else trace.output,
     )
+
+
+def _stopped_by_a_guardrail(trace: Trace) -> list[Turn]:
+    """Then only the guardrail's own model call has the user's words."""
+    prompts = ((span, Prompt.of_span(span)) for span in trace.spans if span.type == "generation")
+    span, prompt = next(((s, p) for s, p in prompts if p.form == "chat"), (None, None))
+    return [Turn("user", text, span.id) for text in prompt.newest] if span and prompt else []
 
 
 def _is_unfinished(trace: Trace, turns: Sequence[Turn]) -> bool:
@@ -73,7 +87,11 @@ class _Reader:
 
     def read(self, given: Any, returned: Any) -> list[Turn]:
         """Takes the trace's own input and output."""
-        self._begin_run(Prompt.of(read_input(given)), None, OWN, has_output=bool(returned))
+        prompt = Prompt.of(read_input(given))
+        if prompt.form == "chat" and type(given) is dict and WHOLE_CHAT in given:
+            self._inputs.read_logged_chat(prompt, None, is_whole=True)
+            prompt = Prompt.of(read_input(None))
+        self._begin_run(prompt, None, OWN, has_output=bool(returned))
         self._runs_with_input += given is not None
         for span, actor, is_end in self._steps:
             if span.type == "tool":
@@ -152,18 +170,28 @@ class _Reader:
         is_said = bool(transcript.replies) and transcript.replies[-1].turn.text == last.text
         if not (has_completions or is_said):
             read_completion(transcript, written, span_id, actor)
-        if actor.caller is None and last.text and not last.requests:
-            reply = read_answer(transcript, last.text, span_id, actor, is_data=chat.form == "data")
+        transcript.calls.confirm(result for message in written for result in message.results)
+        text = last.text if self._runs_with_input else last.text or _returned_directly(written)
+        if actor.caller is None and text and not last.requests:
+            reply = read_answer(transcript, text, span_id, actor, is_data=chat.form == "data")
             reply.is_shown |= not self._runs_with_input
 
     def _mark_an_unrecorded_answer(self) -> None:
-        """A last model call that wrote tokens did answer, though the sender kept no words of it."""
+        """A last model call that wrote tokens did answer, though the sender kept no words of it.
+
+        So did a run that records no output and chose to end on a tool's result.
+        """
         work = (step for step in reversed(self._steps) if step.span.type != "span")
         span, actor, _ = next((step for step in work if step.actor.caller is None), (None, OWN, 0))
-        if span and span.type == "generation" and span.status == "OK" and span.usage:
-            is_unrecorded = span.output is None and not self._transcript.replies
-            if is_unrecorded and span.usage.output_tokens:
-                self._transcript.add("agent", "", span.id, actor)
+        if span is None or span.status != "OK" or self._transcript.replies:
+            return
+        if span.type == "tool":
+            runs = [step.span for step in self._steps if step.span.is_run]
+            has_answered = bool(runs and span.output) and all(map(_ended_well_without_text, runs))
+        else:
+            has_answered = span.output is None and bool(span.usage and span.usage.output_tokens)
+        if has_answered and not span.is_paused:
+            self._transcript.add("agent", "", span.id, actor)
 
     def _is_the_last_turn(self, prompt: Prompt) -> bool:
         """An application that keeps a whole chat in one trace may set its input anew each turn."""
@@ -188,6 +216,19 @@ class _Reader:
         ):
             return False
         return _gist(messages) == _gist(its_messages)
+
+
+def _returned_directly(written: Sequence[Message]) -> str:
+    """A run may give a tool's result as its answer, once every request has had its own."""
+    requests = sum(len(message.requests) for message in written)
+    results = [result for message in written for result in message.results]
+    is_over = written[-1].results and len(results) == requests and not results[-1].failed
+    return result_text(results[-1].value) if is_over else ""
+
+
+def _ended_well_without_text(run: Span) -> bool:
+    has_ended_well = run.status == "OK" and run.ended_at is not None
+    return has_ended_well and run.input is None and run.output is None
 
 
 def _gist(messages: Sequence[Message]) -> tuple[str, list[str]]:

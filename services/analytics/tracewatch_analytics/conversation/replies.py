@@ -9,6 +9,7 @@ from tracewatch_analytics.conversation.turns import Turn
 # In the ReAct format a model writes its thoughts and its tool calls as text.
 _REACT = re.compile(r"(?:```\s*)?Thought:|Action: .*\nAction Input:")
 _REACT_ANSWER = re.compile(r"^(?:Final )?Answer:\s*", re.MULTILINE)
+MAX_LABEL_CHARACTERS = 80
 
 
 @dataclass(slots=True)
@@ -46,19 +47,36 @@ def settle(replies: Sequence[Reply], resent: Container[str]) -> None:
 def _final(replies: Sequence[Reply]) -> Reply:
     if shown := [reply for reply in replies if reply.is_shown]:
         return shown[-1]
-    last = replies[-1]
-    if not (last.is_templated or last.is_structured):
-        return last
-    # A title or a verdict that is written after the answer is shorter than the answer.
-    plain = [r for r in replies if not (r.is_templated or r.is_structured or r.has_requests)]
-    return max([last, *plain[-1:]], key=lambda reply: len(reply.turn.text))
+    *earlier, last = replies
+    plain = [r for r in earlier if not (r.is_templated or r.is_structured or r.has_requests)]
+    return plain[-1] if plain and _only_comments_on(plain[-1], last) else last
+
+
+def _only_comments_on(answer: Reply, last: Reply) -> bool:
+    """A title or a verdict may be written after the answer. So may a better draft."""
+    if last.is_structured:
+        return len(last.turn.text) < len(answer.turn.text)
+    if last.system_prompt == answer.system_prompt and (last.system_prompt or not last.is_templated):
+        return False
+    if _is_label(last) and not _is_label(answer):
+        return True
+    is_much_shorter = 2 * len(last.turn.text) < len(answer.turn.text)
+    return last.is_templated and is_much_shorter and last.turn.agent_name == answer.turn.agent_name
+
+
+def _is_label(reply: Reply) -> bool:
+    """A few words that are no sentence, such as a route or a title."""
+    text = reply.turn.text
+    return len(text) <= MAX_LABEL_CHARACTERS and "\n" not in text and text[-1:].isalnum()
 
 
 def _is_other_job(reply: Reply, final: Reply, resent: Container[str]) -> bool:
     """A router or a classifier sees the user's words too, under a system prompt of its own."""
     prompts = reply.system_prompt, final.system_prompt
-    is_other_prompt = None not in prompts and prompts[0] != prompts[1]
-    return is_other_prompt and not reply.has_requests and reply.turn.text not in resent
+    if prompts[0] == prompts[1] or reply.has_requests or reply.turn.text in resent:
+        return False
+    # Some senders record a system prompt only for the first call.
+    return None not in prompts or (_is_label(reply) and not _is_label(final))
 
 
 def _take_answer_from_react(turn: Turn) -> None:

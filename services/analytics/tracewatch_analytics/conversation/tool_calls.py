@@ -28,6 +28,7 @@ class ToolCalls:
         self._after_model_call: dict[str | None, deque[str]] = {}
         # Requested, and no result has been sent back yet.
         self._open: dict[str | None, _Open] = defaultdict(lambda: deque(maxlen=MAX_OPEN_REQUESTS))
+        self._by_request_id: dict[str | None, Call] = {}
         model_call = None
         for span, _, is_end in steps:
             if span.type == "tool":
@@ -51,6 +52,7 @@ class ToolCalls:
             if type(found.arguments) is not dict and request.arguments is not None:
                 found.arguments = unfold_json(request.arguments)
             self._open_for(actor).append((request.id, found))
+            self._by_request_id[request.id] = found
         return unrecorded
 
     def answer(self, results: Iterable[Result], actor: Actor) -> list[Result]:
@@ -59,12 +61,15 @@ class ToolCalls:
         for result in results:
             if (call := _close(self._open_for(actor), result)) is None:
                 unknown.append(result)
-                continue
-            if call.result is None:
-                call.result = result.value
-            if result.failed and call.outcome == "ok":
-                call.outcome = "failed"
+            else:
+                _take_result(call, result)
         return unknown
+
+    def confirm(self, results: Iterable[Result]) -> None:
+        """A run's output may hold a result that no model was sent, or a flag that was left out."""
+        for result in results:
+            if result.id and (call := self._by_request_id.get(result.id)):
+                _take_result(call, result)
 
     def leave_unanswered(self, actor: Actor) -> None:
         """The trace ends on its last requests, so those without a result have not run yet."""
@@ -103,6 +108,13 @@ class ToolCalls:
                 self._unclaimed.remove(span_id)
                 return self._of_span[span_id]
         return None
+
+
+def _take_result(call: Call, result: Result) -> None:
+    if call.result is None:
+        call.result = result.value
+    if result.failed and call.outcome == "ok":
+        call.outcome = "failed"
 
 
 def _close(waiting: _Open, result: Result) -> Call | None:

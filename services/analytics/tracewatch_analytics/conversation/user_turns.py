@@ -20,7 +20,7 @@ class UserTurns:
     def __init__(self) -> None:
         # The turns that are being answered, by their text.
         self._current: dict[str, Turn] = {}
-        self._was_answered = self._awaits_a_run = False
+        self._was_answered = self._awaits_a_run = self._is_a_runs_input = False
         # The answer, while the agent has done nothing since.
         self._answer: str | None = None
         # The latest system prompt. A call under another does another job, such as routing.
@@ -39,6 +39,7 @@ class UserTurns:
         if self._was_answered:
             self._current, self._answer, self._was_answered = {}, None, False
         self._current[turn.text], self._awaits_a_run = turn, False
+        self._is_a_runs_input = not from_a_model_call
         self._remember(turn.text)
         if from_a_model_call:
             self._style = "plain"
@@ -75,8 +76,8 @@ class UserTurns:
         is_same_job = same_agent and prompt.system_prompt in (None, self._job)
         if self.is_current(text) and not follows_answer:
             self._confirm(text, span_id)
-            is_said_again = self._answer is not None and is_same_job and before is None
-            return "new" if is_said_again else "known"
+            has_had_a_turn = self._answer is not None and is_same_job and before is None
+            return "new" if has_had_a_turn and self._may_be_repeated(text, is_run) else "known"
         if self._style == "unknown" and self._split_the_input(text, span_id):
             return "known"
         if self._unplaced[text.partition("\n")[0].strip()] > 0:
@@ -96,6 +97,12 @@ class UserTurns:
             before.requests or before.results or is_react(before.text)
         )
         return "new" if self._style == "plain" and is_same_job and not is_working else "application"
+
+    def _may_be_repeated(self, text: str, is_run: bool) -> bool:
+        """A user says "yes" twice. An application gives one question to several model calls."""
+        if (is_run and self._awaits_a_run) or self._unplaced[text] > 0:
+            return True
+        return not self._is_a_runs_input and len(text) < MIN_QUOTED_CHARACTERS
 
     def _remember(self, text: str) -> None:
         if len(text) >= MIN_QUOTED_CHARACTERS:

@@ -9,7 +9,9 @@ from tracewatch_analytics.ingest.values import read_label
 from tracewatch_analytics.ingest.vocabulary import Names, Vocabulary
 from tracewatch_analytics.traces.trace import Span
 
-_USAGE_NAMES = usage_names("gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.")
+_USAGE_NAMES = usage_names(
+    "gen_ai.usage.", "llm.token_count.", "llm.usage.", "ai.usage.", "anthropic.usage."
+)
 CALL_NAMES: Names = {
     "model": (
         *("gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model"),
@@ -19,7 +21,7 @@ CALL_NAMES: Names = {
         *("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system"),
         "ai.model.provider",
     ),
-    "port": ("server.port",),
+    "port": ("server.port", "gen_ai.openai.api_base"),
     **_USAGE_NAMES,
     "cost": (*_USAGE_NAMES["cost"], "llm.cost.total", "gen_ai.cost.total_cost", "operation.cost"),
     # A request may be served on a lower tier than it asked for, so the response's comes first.
@@ -32,7 +34,7 @@ CALL_NAMES: Names = {
 # Vercel's AI SDK names the provider's API as well: "openai.chat".
 API_SUFFIX = re.compile(r"\.(chat|responses|messages|completion|embedding|generative-ai)$")
 # Ollama is often called through OpenAI's client, and then only its port tells who answered.
-OLLAMA_PORT = 11434
+OLLAMA_PORT = re.compile(r"(^|:)11434(/|$)")
 
 _VOCABULARY = Vocabulary(CALL_NAMES)
 
@@ -52,7 +54,7 @@ def apply_call(span: Span, facts: Mapping[str, Any]) -> None:
     """`facts` has the keys of `CALL_NAMES`. What the span has already stays."""
     if "model" in facts:
         span.model = span.model or read_label(facts["model"])
-    if facts.get("port") == OLLAMA_PORT and span.model:
+    if "port" in facts and span.model and OLLAMA_PORT.search(str(facts["port"])):
         span.provider = span.provider or "ollama"
     if "provider" in facts and not span.provider:
         span.provider = API_SUFFIX.sub("", read_label(facts["provider"]) or "") or None

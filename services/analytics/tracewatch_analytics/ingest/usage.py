@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tracewatch_analytics.ingest.values import read_count, read_number
+from tracewatch_analytics.ingest.values import read_count, read_label, read_number
 from tracewatch_analytics.ingest.vocabulary import Names, Vocabulary
 from tracewatch_analytics.traces.trace import Usage
 
@@ -61,10 +61,13 @@ SPELLINGS: Names = {
         *("output_token_details.reasoning", "output_token_details.reasoning_tokens"),
         *("output_tokens.reasoning", "thoughts_token_count"),
     ),
+    # What Gemini's own tools fetched, which its count of the prompt leaves out.
+    "fetched": ("tool_use_prompt_token_count",),
     "service_tier": ("service_tier",),
     "cost": ("reported_cost_usd", "cost", "cost_usd", "total_cost"),
 }
 STANDARD_TIERS = ("", "auto", "default", "standard", "standard_only", "on_demand", "scale")
+NAMED_TIERS = ("priority", "flex")
 MAX_TIER_CHARACTERS = 20
 # An input that only just exceeds its cached tokens includes them: otherwise that is a coincidence.
 INCLUSIVE_SHARE = 0.9
@@ -101,6 +104,8 @@ def usage_parts(reported: Mapping[str, Any]) -> dict[str, Any]:
 def count_usage(parts: Mapping[str, Any], model: str | None) -> Usage | None:
     """`parts` has the keys of `SPELLINGS`, and `excludes_cache` if the sender is known to."""
     given, produced = read_count(parts.get("input_count")), read_count(parts.get("output_count"))
+    if given is not None and "fetched" in parts:
+        given += read_count(parts["fetched"]) or 0
     usage = Usage(given, produced, reasoning_output_tokens=read_count(parts.get("reasoning")))
     _read_cache(usage, parts)
     _add_what_was_left_out(usage, parts, (model or "").lower())
@@ -108,7 +113,7 @@ def count_usage(parts: Mapping[str, Any], model: str | None) -> Usage | None:
         # Senders write 0 for a model whose price they do not know.
         usage.reported_cost_usd = read_number(parts["cost"]) or None
     if type(tier := parts.get("service_tier")) is str and tier.lower() not in STANDARD_TIERS:
-        usage.service_tier = tier.lower()[:MAX_TIER_CHARACTERS]
+        usage.service_tier = read_label(tier.lower()[:MAX_TIER_CHARACTERS])
     known = usage.input_tokens, usage.output_tokens, usage.reported_cost_usd
     return None if known == (None, None, None) else usage
 
@@ -157,6 +162,19 @@ def _is_anthropics_own(parts: Mapping[str, Any], model: str) -> bool:
 def _flatten(reported: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in reported.items():
         if type(value) is dict:
-            yield from ((f"{key}.{part}", count) for part, count in value.items())
+            yield from _flatten_details(key, value)
+        elif key == "cacheDetails" and type(value) is list:
+            # Bedrock lists its cache writes by their lifetime.
+            for entry in (entry for entry in value if type(entry) is dict):
+                yield f"cache_write_{entry.get('ttl')}_tokens", entry.get("inputTokens")
         else:
             yield key, value
+
+
+def _flatten_details(key: str, details: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """LangChain puts a call's tier before the name of each part, as in `flex_cache_read`."""
+    tier = next((tier for tier in NAMED_TIERS if tier in details), None)
+    if tier is not None:
+        yield "service_tier", tier
+    for part, count in details.items():
+        yield f"{key}.{part.removeprefix(f'{tier}_')}", count

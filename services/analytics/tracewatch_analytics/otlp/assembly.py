@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from tracewatch_analytics.ingest.senders import metadata
+from tracewatch_analytics.ingest.senders.table import only_sets_up
 from tracewatch_analytics.ingest.values import read_label, unfold_json
 from tracewatch_analytics.ingest.vocabulary import Names, Vocabulary
 from tracewatch_analytics.otlp.naming import name_agent
@@ -49,7 +50,7 @@ def assemble(
 
     nested = outermost_first(trace)
     facts = _gather_facts(nested, resource)
-    trace.name = shorten(name_agent(nested, resource or {}))
+    trace.name = "" if only_sets_up(nested) else shorten(name_agent(nested, resource or {}))
     trace.thread_id = _label(facts, "thread_id", metadata.THREAD_KEYS)
     trace.user_id = _label(facts, "user_id", metadata.USER_KEYS)
     trace.release = read_label(facts.get("release"))

@@ -1,6 +1,7 @@
 """Reads the log records that hold a trace's messages, and gives those to their spans."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
@@ -37,6 +38,7 @@ def read_logs_export(serialized: bytes, now: datetime) -> Export:
         raise TooLarge(f"A request may hold at most {MAX_REQUEST_SPANS:,} log records")
     export = Export()
     parts: list[Trace] = []
+    seen: Counter[str] = Counter()
     for of_resource in request.resource_logs:
         resource = read_attributes(of_resource.resource.attributes) or None
         logs: dict[str, list[Log]] = {}
@@ -45,6 +47,9 @@ def read_logs_export(serialized: bytes, now: datetime) -> Export:
             if not (log.name in LOG_NAMES or holds_messages(_as_event(log))):
                 continue
             if are_valid_ids(record.trace_id, record.span_id):
+                # A chat may say the same thing twice within one tick of a coarse clock.
+                seen[log.id] += 1
+                log.id += str(seen[log.id])
                 logs.setdefault(record.trace_id.hex(), []).append(log)
             else:
                 export.rejected[NO_SPAN] += 1

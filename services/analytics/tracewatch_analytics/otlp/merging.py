@@ -46,10 +46,17 @@ def complete(stored: Span, again: Span) -> Span:
             setattr(span, name, getattr(other, name))
     if span.type == "span":
         span.type, span.tool_name = other.type, other.tool_name
-    if other.usage and not (span.usage and span.usage.output_tokens):
+    # The count of a streamed answer only grows.
+    if other.usage and (
+        span.usage is None or _written(other) > _written(span) or not _written(span)
+    ):
         span.usage = other.usage
     if other.status == "ERROR" and (span.status == "ERROR" or not is_later):
         span.status, span.error = "ERROR", span.error or other.error
     if other.attributes:
         span.attributes = other.attributes | (span.attributes or {})
     return span
+
+
+def _written(span: Span) -> int:
+    return (span.usage and span.usage.output_tokens) or 0

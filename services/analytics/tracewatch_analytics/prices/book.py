@@ -29,6 +29,9 @@ class PriceBook:
         for name, _ in spellings(model):
             if name in self.own:
                 return Tariff(name, "", (self.own[name],))
+        # OpenRouter's name for a model that it serves for nothing.
+        if model.lower().endswith(":free"):
+            return Tariff(model, "", (Rate(0, 0, 0, 0),))
         return (
             None if is_local(model, provider) else self.public.find(model, provider, service_tier)
         )

@@ -20,8 +20,8 @@ LOCAL_SERVER = re.compile(
     r"(ollama|(hosted[_-])?vllm|lm[_ -]?studio|llama[_.-]?cpp|llamafile|local([_-]?ai)?|sglang|mlx)"
     r"([_./:-]|$)"
 )
-# Ollama's size tag, as in "deepseek-r1:7b", and a file of weights.
-LOCAL_NAME = re.compile(r"^[^:]+:\d[\d.x]*[bm]\b|[.-]gguf\b")
+# Ollama's tag, as in "deepseek-r1:7b" or "deepseek-r1:latest", and a file of weights.
+LOCAL_NAME = re.compile(r"^[^:]+:\d[\d.x]*[bm]\b|^[^:/]+:latest$|[.-]gguf\b")
 
 
 def is_local(model: str, provider: str) -> bool:

@@ -3,7 +3,7 @@
 from tracewatch_analytics.ingest.senders.metadata import application_metadata
 from tracewatch_analytics.ingest.senders.outcomes import settle_outcome
 from tracewatch_analytics.ingest.senders.reading import interpret
-from tracewatch_analytics.ingest.senders.table import sender_of
+from tracewatch_analytics.ingest.senders.table import senders_in
 from tracewatch_analytics.otlp.assembly import assemble
 from tracewatch_analytics.otlp.logs import read_logs_into
 from tracewatch_analytics.traces.trace import DOCUMENT_VERSION, Trace, decode_document
@@ -42,11 +42,11 @@ def joined(trace: Trace) -> Trace:
     """
     if trace.is_native or not trace.version:
         return trace
-    join = sender_of(trace).join
-    if join is None and not trace.logs:
+    joins = [sender.join for sender in senders_in(trace) if sender.join]
+    if not (joins or trace.logs):
         return trace
     spans = {span.id: span for span in trace.spans}
     read_logs_into(spans, trace.logs)
-    if join is not None:
+    for join in joins:
         join(spans, trace.logs)
     return assemble(trace.id, spans.values(), trace.metadata, trace.logs)

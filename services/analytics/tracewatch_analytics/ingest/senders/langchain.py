@@ -12,6 +12,8 @@ from tracewatch_analytics.traces.trace import Span
 _AGENT = tuple(f"{prefix}lc_agent_name" for prefix in PREFIXES)
 _NODE = tuple(f"{prefix}langgraph_node" for prefix in PREFIXES)
 _INTEGRATION = tuple(f"{prefix}ls_integration" for prefix in PREFIXES)
+# The nodes of middleware, whose model calls summarise or check a chat and are no part of it.
+_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent", "_model_hook")
 
 
 def is_in_metadata(attributes: Attributes) -> bool:
@@ -30,14 +32,17 @@ def _adapt(span: Span, attributes: Attributes) -> None:
     entries = next((unfold_json(attributes[key]) for key in OBJECTS if key in attributes), None)
     entries = entries if type(entries) is dict else {}
     agent = entries.get("lc_agent_name") or unquoted(_first(attributes, _AGENT))
-    is_node = "langgraph_node" in entries or _first(attributes, _NODE) is not None
+    node = entries.get("langgraph_node") or unquoted(_first(attributes, _NODE))
+    is_node = node is not None
+    span.is_aside |= span.type == "generation" and str(node).endswith(_HOOKS)
     if "gen_ai.agent.name" not in attributes:
         span.agent = read_label(agent)
         span.is_run = span.type == "span" and span.name == span.agent
         if span.type == "span" and not (
             is_node or span.is_aside or span.name.startswith("Runnable")
         ):
-            span.workflow = span.workflow or attributes.get("traceloop.workflow.name") or span.name
+            named = read_label(attributes.get("traceloop.workflow.name"))
+            span.workflow = span.workflow or named or span.name
     if span.type == "tool":
         _unwrap_tool_call(span)
     elif "traceloop.span.kind" in attributes:
@@ -79,7 +84,8 @@ LANGCHAIN = Sender(
         *("opentelemetry.instrumentation.langchain", "@traceloop/instrumentation-langchain"),
     ),
     marks=("langsmith.span.kind", *_AGENT, *_NODE, *_INTEGRATION),
-    names={"kind": ("langsmith.span.kind",)},
+    # LangSmith's exporter guesses `gen_ai.system` from the model's name.
+    names={"kind": ("langsmith.span.kind",), "provider": ("langsmith.metadata.ls_provider",)},
     find_facts=_find_facts,
     adapt=_adapt,
     default_agents=("LangGraph", "RunnableSequence", "AgentExecutor"),

@@ -1,8 +1,9 @@
 """Every sender that is known, and which of them a span is from."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
-from tracewatch_analytics.ingest.senders import langchain
+from tracewatch_analytics.ingest.senders import langchain, mcp
 from tracewatch_analytics.ingest.senders.any_agent import ANY_AGENT
 from tracewatch_analytics.ingest.senders.claude_code import CLAUDE_CODE
 from tracewatch_analytics.ingest.senders.crewai import CREWAI
@@ -52,6 +53,19 @@ OPENLLMETRY = Sender(
         name='Decorate the function that answers with @agent(name="NAME").' + _BARE_CALLS,
     ),
 )
+ANTHROPIC = Sender(
+    "Anthropic SDK",
+    scopes=("com.anthropic.sdk",),
+    remedies=Remedies(
+        text="Set ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content.",
+        name=(
+            "If a framework's instrumentor records these calls too, they count twice: set "
+            f"ANTHROPIC_OPEN_TELEMETRY=false. Otherwise: {Remedies().name}"
+        ),
+    ),
+)
+# Stands for a trace in which an agent is only built or connected, and does not run.
+SET_UP = Sender("Set-up")
 # These two are what is left when no other sender matches.
 OPENTELEMETRY = Sender(
     "OpenTelemetry",
@@ -76,7 +90,7 @@ NATIVE = Sender(
 SENDERS = (
     *(langchain.LANGCHAIN, OPENAI_AGENTS, STRANDS, GOOGLE_ADK, SMOLAGENTS, LLAMAINDEX, CREWAI),
     *(CLAUDE_CODE, SEMANTIC_KERNEL, LIVEKIT, PYDANTIC_AI, VERCEL, ANY_AGENT, MLFLOW, LANGFUSE),
-    *(OPENINFERENCE, OPENLLMETRY, OPENTELEMETRY, NATIVE),
+    *(OPENINFERENCE, OPENLLMETRY, ANTHROPIC, OPENTELEMETRY, NATIVE, mcp.MCP),
 )
 BY_NAME = {sender.name: sender for sender in SENDERS}
 DEFAULT_AGENTS = frozenset(name for sender in SENDERS for name in sender.default_agents)
@@ -97,8 +111,24 @@ def senders_of(span: Span) -> tuple[Sender, ...]:
 def sender_of(trace: Trace) -> Sender:
     if trace.is_native:
         return NATIVE
+    if only_sets_up(trace.spans):
+        return SET_UP
+    return next((each for each in senders_in(trace) if each is not mcp.MCP), OPENTELEMETRY)
+
+
+def senders_in(trace: Trace) -> list[Sender]:
     names = {span.sender for span in trace.spans}
-    return next((sender for sender in SENDERS if sender.name in names), OPENTELEMETRY)
+    return [sender for sender in SENDERS if sender.name in names]
+
+
+def only_sets_up(spans: Sequence[Span]) -> bool:
+    first = spans[0].attributes if spans and spans[0].parent_id is None else None
+    if not first or (
+        first.get("gen_ai.operation.name") != "create_agent"
+        and first.get(mcp.METHOD, mcp.CALL) == mcp.CALL
+    ):
+        return False
+    return all(span.type == "span" and not span.is_run for span in spans)
 
 
 @lru_cache(1024)

@@ -119,7 +119,11 @@ class Stack:
 
     def client(self, key):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=90, trust_env=False)
+        # Past its limit the pool closes idle connections, even one that a thread has just taken.
+        limits = httpx.Limits(max_connections=100, max_keepalive_connections=100)
+        return httpx.Client(
+            base_url=self.url, headers=headers, timeout=90, trust_env=False, limits=limits
+        )
 
     def address(self, service):
         return f"127.0.0.1:{self.grpc_port + SERVICES.index(service)}"

@@ -188,6 +188,10 @@ class ClickHouse:
             client = self._connect()
         try:
             return work(client)
+        except ClickHouseError:
+            # A read may meet a part that a merge could not write, before the watch has noticed.
+            self._check_writes(client)
+            raise
         finally:
             self._idle_clients.put(client)
 
